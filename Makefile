@@ -1,0 +1,66 @@
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-print-directory
+JOBS := -j$(shell nproc)
+
+# Database clients are opened when a source needs them: linking them would slow every command.
+LINKED := libbpf libmnl jansson sqlite3 libzscanner libevent libevent_pthreads inih hiredis
+OPENED := libpq libmariadb
+MACHINE := $(shell $(CC) -dumpmachine)
+ARCH ?= $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
+KERNEL_HEADERS ?= /usr/include/$(MACHINE)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wno-unused-parameter $(if $(WERROR),-Werror)
+USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DBG_VERSION='"$(VERSION)"' -Iinclude -Iuser \
+	-isystem $(BUILD)/bpf -pthread -fPIC -fvisibility=hidden $(if $(filter x86,$(ARCH)),-mcx16) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(OPENED))) \
+	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -ffreestanding \
+	-fdebug-prefix-map=$(CURDIR)=. -D__TARGET_ARCH_$(ARCH) -Iinclude -Ibpf \
+	-idirafter $(KERNEL_HEADERS) $(WARNINGS)
+LDLIBS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LINKED)) -lcsv -lunistring -lm
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+CLI_SOURCES := $(wildcard user/cli/*.c)
+CORE_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard user/*/*.c user/*/*/*.c))
+SKELETONS := $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
+
+.PHONY: all clean deps
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/bloomgate
+
+$(BUILD)/bloomgate: $(call objects,$(CLI_SOURCES)) $(BUILD)/core.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/user/guard/object.o: $(SKELETONS)
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
+	$(BPFTOOL) gen skeleton $< > $@
+
+deps:
+	packaging/install-deps build
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard tests/*.mk packaging/*.mk)
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,186 @@
+/*
+ * The path of a datagram: copy it out, let its protocol judge it, and turn it into the reply.
+ * The hook that includes this supplies bg_context and the ctx_* operations.
+ */
+#ifndef BG_DATAGRAM_H
+#define BG_DATAGRAM_H
+
+#include "protocol/memcached.h"
+
+#define BG_TTL 64
+#define BG_IP_DONT_FRAGMENT 0x4000
+
+BG_INLINE u32 bg_datagram_serve(const struct bg_guard *guard, struct bg_exchange *exchange)
+{
+	switch (guard->protocol) {
+	case BG_PROTOCOL_MEMCACHED_UDP:
+		return memcached_serve(guard, exchange);
+	default:
+		return BG_OTHER_COMMAND;
+	}
+}
+
+/* Where the frame begins. Headers without options take at most 62 bytes. */
+BG_INLINE u8 *bg_frame(struct bg_datagram *datagram, const struct bg_packet *packet)
+{
+	return datagram->headers + bg_bounded(sizeof(datagram->headers) - packet->transport, 63);
+}
+
+/* Of the UDP header and `len` bytes of payload. */
+BG_VERIFIED_ALONE u64 bg_sum_datagram(const struct bg_datagram *datagram, u64 len)
+{
+	u64 sum, at = 0;
+
+	if (!datagram)
+		return 0;
+	sum = bg_sum_word(bg_word((const u8 *)&datagram->udp));
+	for (; at + 8 <= len && at < BG_PAYLOAD_MAX; at += 8)
+		sum += bg_sum_word(bg_word(datagram->payload + at));
+	return sum + bg_sum_word(bg_partial_word(datagram->payload + at, len & 7));
+}
+
+BG_INLINE bool bg_is_unicast_sender(const struct bg_packet *packet, const struct ethhdr *ethernet)
+{
+	u8 first = packet->v6 ? packet->source.words[0] : packet->source.words[1] >> 32;
+
+	if (!packet->source_port || ethernet->h_source[0] & 1)
+		return false;
+	if (packet->v6)
+		return first != 0xff && packet->source.words[0] | packet->source.words[1];
+	return first && first < 224;
+}
+
+BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_packet *packet)
+{
+	const struct bg_datagram *request = &exchange->request;
+	struct bg_datagram *reply = &exchange->reply;
+	const u8 *from = bg_frame(&exchange->request, packet);
+	u8 *to = bg_frame(reply, packet);
+	u16 udp_len = sizeof(reply->udp) + exchange->reply_len;
+
+	/* Addresses swap; the type and any tags stay. What spills over is overwritten next. */
+	bg_put_word(to, bg_word(from + ETH_ALEN));
+	bg_put_word(to + ETH_ALEN, bg_word(from));
+	bg_put_word(to + 2L * ETH_ALEN, bg_word(from + 2L * ETH_ALEN));
+	bg_put_word(to + 2L * ETH_ALEN + 8, bg_word(from + 2L * ETH_ALEN + 8));
+	if (packet->v6) {
+		reply->ipv6 = (struct ipv6hdr){
+			.version = 6,
+			.payload_len = bpf_htons(udp_len),
+			.nexthdr = IPPROTO_UDP,
+			.hop_limit = BG_TTL,
+		};
+		reply->ipv6.saddr = request->ipv6.daddr;
+		reply->ipv6.daddr = request->ipv6.saddr;
+	} else {
+		reply->ipv4 = (struct iphdr){
+			.version = 4,
+			.ihl = 5,
+			.tot_len = bpf_htons(sizeof(reply->ipv4) + udp_len),
+			.frag_off = bpf_htons(BG_IP_DONT_FRAGMENT),
+			.ttl = BG_TTL,
+			.protocol = IPPROTO_UDP,
+		};
+		reply->ipv4.saddr = request->ipv4.daddr;
+		reply->ipv4.daddr = request->ipv4.saddr;
+		reply->ipv4.check = ~bg_sum_ipv4(&reply->ipv4);
+	}
+	reply->udp = (struct udphdr){packet->port, packet->source_port, bpf_htons(udp_len), 0};
+}
+
+/* Rewrites the packet into exchange->reply. Any outcome but BG_ANSWERED leaves it untouched. */
+BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
+					 const struct bg_packet *packet,
+					 struct bg_exchange *exchange)
+{
+	u64 pseudo, frame_len;
+	bool offloaded, valid;
+	u16 check;
+
+	if (!guard || !packet || !exchange)
+		return BG_MALFORMED;
+	frame_len = (u64)packet->transport + sizeof(struct udphdr) + exchange->reply_len;
+	if (exchange->reply_len > BG_PAYLOAD_MAX || frame_len - packet->network > guard->mtu)
+		return BG_TOO_BIG;
+
+	/*
+	 * A damaged request may have been for a key that exists. A sender on this machine leaves
+	 * just the pseudo-header's sum for a device to finish, and the socket buffer remembers
+	 * that.
+	 */
+	pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(exchange->request.udp.len));
+	check = exchange->request.udp.check;
+	offloaded = check == bg_sum_fold(pseudo);
+	valid = check ? bg_sum_fold(pseudo + bg_sum_datagram(&exchange->request,
+							     exchange->request_len)) == BG_SUM_VALID
+		      : !packet->v6;
+	if (!(valid || offloaded) ||
+	    (!packet->v6 && bg_sum_ipv4(&exchange->request.ipv4) != BG_SUM_VALID))
+		return BG_BAD_CHECKSUM;
+	offloaded = offloaded && ctx_keeps_offload(guard);
+	if (offloaded && valid)
+		return BG_BAD_CHECKSUM; /* either by chance: the reply could be wrong both ways */
+
+	bg_reverse_headers(exchange, packet);
+	pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(exchange->reply.udp.len));
+	if (offloaded)
+		check = bg_sum_fold(pseudo);
+	else
+		check = ~bg_sum_fold(pseudo +
+				     bg_sum_datagram(&exchange->reply, exchange->reply_len));
+	exchange->reply.udp.check = check ? check : 0xffff;
+
+	if (ctx_resize(ctx, frame_len))
+		return BG_TOO_BIG;
+	ctx_store(ctx, bg_frame(&exchange->reply, packet),
+		  bg_bounded(frame_len - 1, BG_PAYLOAD_MASK) + 1);
+	return BG_ANSWERED;
+}
+
+BG_VERIFIED_ALONE u32 bg_datagram_judge(bg_context *ctx, const struct bg_guard *guard,
+					const struct bg_packet *packet)
+{
+	struct bg_exchange *exchange = bg_element(&scratch_udp, 0);
+	u32 udp_len, outcome;
+	u8 *frame;
+
+	if (!guard || !packet || !exchange)
+		return BG_MALFORMED;
+	if (packet->oddity)
+		return packet->oddity;
+	if (ctx_is_coalesced(ctx))
+		return BG_COALESCED;
+	if (packet->end < packet->transport + sizeof(struct udphdr))
+		return BG_MALFORMED;
+	udp_len = packet->end - packet->transport;
+	if (udp_len > sizeof(struct udphdr) + BG_PAYLOAD_MAX)
+		return BG_TOO_BIG;
+	frame = bg_frame(&exchange->request, packet);
+	if (ctx_load(ctx, 0, frame, bg_bounded(packet->end - 1, BG_PAYLOAD_MASK) + 1) ||
+	    exchange->request.udp.len != bpf_htons(udp_len))
+		return BG_MALFORMED;
+	if (!ctx_is_for_this_host(ctx, guard, frame) ||
+	    !bg_is_unicast_sender(packet, (void *)frame))
+		return BG_NOT_UNICAST;
+	if (guard->client_count && !bg_is_client(guard, &packet->source))
+		return BG_OTHER_CLIENT;
+
+	exchange->request_len = udp_len - sizeof(struct udphdr);
+	exchange->reply_len = 0;
+	outcome = bg_datagram_serve(guard, exchange);
+	return outcome == BG_ANSWERED ? bg_datagram_answer(ctx, guard, packet, exchange) : outcome;
+}
+
+/* Returns the hook's verdict. */
+BG_INLINE int bg_datagram(bg_context *ctx, const struct bg_guard *guard,
+			  const struct bg_packet *packet)
+{
+	u32 outcome = bg_datagram_judge(ctx, guard, packet);
+
+	bg_count(guard, outcome);
+	if (outcome == BG_ANSWERED)
+		return ctx_send_back(ctx);
+	return outcome == BG_DROPPED ? CTX_DROP : CTX_PASS;
+}
+
+#endif

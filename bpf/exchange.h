@@ -1,0 +1,84 @@
+/* A request datagram and its reply, copied out of the packet so that a protocol needs no hook. */
+#ifndef BG_EXCHANGE_H
+#define BG_EXCHANGE_H
+
+#include <linux/udp.h>
+
+#include "checksum.h"
+#include "pattern.h"
+
+#define BG_PAYLOAD_MAX 1500
+#define BG_PAYLOAD_MASK 2047
+
+/* A frame is placed so that its UDP header lands here, whatever comes before it. */
+struct bg_datagram {
+	union {
+		u8 headers[72];
+		struct {
+			u8 before_ipv4[72 - sizeof(struct iphdr)];
+			struct iphdr ipv4;
+		};
+		struct {
+			u8 before_ipv6[72 - sizeof(struct ipv6hdr)];
+			struct ipv6hdr ipv6;
+		};
+	};
+	struct udphdr udp;
+	u8 payload[BG_PAYLOAD_MASK + 1 + sizeof(struct bg_text)];
+};
+
+struct bg_exchange {
+	u32 request_len, reply_len; /* of the payloads */
+	/*
+	 * A protocol's place in the request, and its outcome so far. The verifier does not follow
+	 * values in a map, so a loop that keeps them here is verified in one turn.
+	 */
+	u32 at, outcome;
+	struct bg_datagram request, reply;
+} __attribute__((aligned(8)));
+
+/* Unpinned, like every map whose name begins with "scratch". */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct bg_exchange);
+} scratch_udp SEC(".maps");
+
+BG_INLINE const u8 *bg_request_at(const struct bg_exchange *exchange, u64 offset)
+{
+	return exchange->request.payload + bg_bounded(offset, BG_PAYLOAD_MASK);
+}
+
+BG_INLINE u8 *bg_reply_end(struct bg_exchange *exchange)
+{
+	return exchange->reply.payload + bg_bounded(exchange->reply_len, BG_PAYLOAD_MASK);
+}
+
+/*
+ * Appending may wrap round in the buffer, but reply_len keeps counting, and a reply that grew too
+ * long is never sent.
+ */
+BG_INLINE void bg_reply_word(struct bg_exchange *exchange, u64 word, u32 len)
+{
+	bg_put_word(bg_reply_end(exchange), word);
+	exchange->reply_len += len;
+}
+
+#define bg_reply_text(exchange, text) bg_reply_word(exchange, BG_WORD_OF(text), sizeof(text) - 1)
+
+BG_VERIFIED_ALONE int bg_reply_bytes(struct bg_exchange *exchange, const struct bg_key *from,
+				     u32 len)
+{
+	u8 *to;
+
+	if (!exchange || !from)
+		return 0;
+	to = bg_reply_end(exchange);
+	for (u32 at = 0; at < len && at <= BG_KEY_MAX; at += 8)
+		bg_put_word(to + at, bg_word(from->bytes + at));
+	exchange->reply_len += len;
+	return 0;
+}
+
+#endif

@@ -1,0 +1,87 @@
+/* Asks a pattern's filter about a key. */
+#ifndef BG_FILTER_H
+#define BG_FILTER_H
+
+#include "maps.h"
+
+/* A filter's live generation. It stays valid until the program returns. */
+struct bg_view {
+	struct bg_state *state;
+	struct bg_generation *generation;
+	void *bitmap;
+	u64 lease;
+};
+
+BG_INLINE const struct bg_block *bg_map_block(void *bitmap, u32 index)
+{
+	return bg_element(bitmap, index);
+}
+
+/* Returns BG_ABSENT if the view can be used, else the reason for passing. */
+BG_INLINE u32 bg_view_open(struct bg_view *view, const struct bg_pattern *pattern)
+{
+	void *state_map = bg_element(&states, pattern->filter_slot);
+	u32 live;
+
+	if (!state_map)
+		return BG_NOT_LOADED;
+	view->state = bg_element(state_map, 0);
+	if (!view->state || view->state->id != pattern->filter_id)
+		return BG_NOT_LOADED;
+	live = bg_epoch_live(BG_READ(view->state->epoch));
+	view->bitmap = bg_element(&bitmaps, bg_bitmap_slot(pattern->filter_slot, live));
+	if (!live || !view->bitmap)
+		return BG_NOT_LOADED;
+	view->generation = &view->state->generations[bg_bounded(live, 1)];
+	if (!(pattern->key_types & BG_TYPE(view->generation->shape.key_type & 7)))
+		return BG_KEY_TYPE;
+	/* A lease vouches only for the bits that were set before it was written. */
+	view->lease = BG_READ(view->generation->lease);
+	bg_order_reads();
+	return BG_ABSENT;
+}
+
+BG_INLINE bool bg_view_holds(const struct bg_view *view, u64 hash)
+{
+	return bg_bitmap_holds(bg_map_block, view->bitmap, &view->generation->shape, hash);
+}
+
+/* The bitmap lacks the key: returns BG_ABSENT if the filter may say so, else why not. */
+BG_INLINE u32 bg_view_confirm(const struct bg_view *view)
+{
+	if (BG_READ(view->generation->unmarkable))
+		return BG_DISARMED;
+	if (view->lease == BG_LEASE_FOREVER)
+		return BG_ABSENT;
+	bg_state_ask(view->state);
+	return bpf_ktime_get_boot_ns() < view->lease ? BG_ABSENT : BG_LEASE_EXPIRED;
+}
+
+BG_VERIFIED_ALONE u64 bg_request_hash(const struct bg_secret *secret, u32 type,
+				      const struct bg_key *key, u64 len)
+{
+	return secret && key ? bg_key_hash(secret, type, key->bytes, len) : BG_NO_HASH;
+}
+
+/* Returns BG_ABSENT, or the reason for passing. */
+BG_VERIFIED_ALONE u32 bg_filter_judge(const struct bg_pattern *pattern, const struct bg_key *key,
+				      u64 len)
+{
+	struct bg_view view;
+	u32 outcome;
+	u64 hash;
+
+	if (!pattern)
+		return BG_NO_PATTERN;
+	if (len > BG_KEY_MAX)
+		return BG_KEY_TOO_LONG;
+	outcome = bg_view_open(&view, pattern);
+	if (outcome != BG_ABSENT)
+		return outcome;
+	hash = bg_request_hash(&view.state->secret, view.generation->shape.key_type, key, len);
+	if (hash == BG_NO_HASH)
+		return BG_ODD_SPELLING;
+	return bg_view_holds(&view, hash) ? BG_MAYBE : bg_view_confirm(&view);
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* The kernel's interface, and the few tricks that the verifier needs. */
+#ifndef BG_KERNEL_H
+#define BG_KERNEL_H
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "base.h"
+
+/*
+ * A function that is verified once, by itself, instead of at each call. The verifier takes its
+ * pointers for possibly NULL and its numbers for unbounded.
+ */
+#define BG_VERIFIED_ALONE __attribute__((noinline))
+
+#define BG_READ(place) (*(volatile __typeof__(place) *)&(place))
+
+/* A value that the compiler knows nothing about, so that it keeps the checks that follow. */
+BG_INLINE u64 bg_opaque(u64 value)
+{
+	__asm__ volatile("" : "+r"(value));
+	return value;
+}
+
+/* Shows the verifier a bound that already holds. `mask` is a power of two less one. */
+BG_INLINE u64 bg_bounded(u64 value, u64 mask)
+{
+	return bg_opaque(bg_opaque(value) & mask);
+}
+
+/* Keeps earlier reads before later ones. BPF has no fence, but an exchange orders on any CPU. */
+BG_INLINE void bg_order_reads(void)
+{
+#ifdef __TARGET_ARCH_x86
+	__asm__ volatile("" ::: "memory");
+#else
+	u64 place = 0;
+
+	__asm__ volatile("" : : "r"(&place) : "memory");
+	bg_opaque(__sync_lock_test_and_set(&place, 1));
+#endif
+}
+
+/* Room for a pattern's prefix, key and suffix, and for the word-wise reads past their ends. */
+#define BG_TEXT_MAX 511
+struct bg_text {
+	u8 bytes[BG_TEXT_MAX + 145];
+};
+
+struct bg_key {
+	u8 bytes[264];
+};
+
+#endif

@@ -1,0 +1,132 @@
+/* memcached's text protocol over UDP: `get` and `gets`, of one key or many. */
+#ifndef BG_MEMCACHED_H
+#define BG_MEMCACHED_H
+
+#include "exchange.h"
+
+#define MEMCACHED_KEY_MAX 250
+#define MEMCACHED_DATAGRAM_MAX 1400
+
+/* Every datagram begins with a request id, its number, the count of datagrams and a zero. */
+#define MEMCACHED_HEADER 8
+#define MEMCACHED_REQUEST_ID 0xffffULL
+#define MEMCACHED_NUMBERING 0x0000ffffffff0000ULL
+#define MEMCACHED_ONLY_DATAGRAM 0x0000010000000000ULL
+
+struct memcached_get {
+	const struct bg_guard *guard;
+	struct bg_exchange *exchange;
+};
+
+BG_INLINE bool memcached_wants_cas(const struct bg_exchange *exchange)
+{
+	return exchange->request.payload[MEMCACHED_HEADER + 3] == 's';
+}
+
+/* How many bytes come before the next space or control character. */
+BG_VERIFIED_ALONE u32 memcached_token_len(const struct bg_key *token)
+{
+	for (u32 at = 0; token && at <= MEMCACHED_KEY_MAX; at += 8) {
+		u64 ends = bg_bytes_in(bg_word(token->bytes + at), 0, ' ');
+
+		if (ends)
+			return at + bg_first_byte(ends);
+	}
+	return MEMCACHED_KEY_MAX + 1;
+}
+
+/* VALUE <key> <flags> <bytes> [<cas unique>]\r\n<data>\r\n */
+BG_VERIFIED_ALONE int memcached_reply_sentinel(struct bg_exchange *exchange,
+					       const struct bg_pattern *pattern,
+					       const struct bg_key *key, u32 key_len)
+{
+	u32 len;
+
+	if (!exchange || !pattern)
+		return 0;
+	len = pattern->sentinel_len;
+	bg_reply_text(exchange, "VALUE ");
+	bg_reply_bytes(exchange, key, key_len);
+	bg_reply_text(exchange, " 0 ");
+	if (len >= 100)
+		bg_reply_word(exchange, '0' + len / 100, 1);
+	if (len >= 10)
+		bg_reply_word(exchange, '0' + len / 10 % 10, 1);
+	bg_reply_word(exchange, '0' + len % 10, 1);
+	if (memcached_wants_cas(exchange))
+		bg_reply_text(exchange, " 0");
+	bg_reply_text(exchange, "\r\n");
+	bg_reply_bytes(exchange, (const void *)pattern->sentinel, len);
+	bg_reply_text(exchange, "\r\n");
+	return 0;
+}
+
+/* Judges the key at exchange->at. Returns BG_ABSENT to go on, else the request's outcome. */
+BG_INLINE u32 memcached_judge_key(const struct bg_guard *guard, struct bg_exchange *exchange)
+{
+	const void *key = bg_request_at(exchange, exchange->at);
+	u32 len = memcached_token_len(key), judgement, outcome;
+	const struct bg_pattern *pattern;
+
+	if (len > MEMCACHED_KEY_MAX)
+		return BG_KEY_TOO_LONG;
+	exchange->at += len;
+	if (exchange->at != exchange->request_len - 2 &&
+	    *bg_request_at(exchange, exchange->at) != ' ')
+		return BG_ODD_SPELLING;
+	exchange->at++;
+	if (!len)
+		return BG_ABSENT;
+
+	judgement = bg_judge(guard, key, len);
+	outcome = bg_judged_outcome(judgement);
+	if (outcome > BG_OBSERVED)
+		return outcome;
+	pattern = bg_judged_pattern(guard, judgement);
+	if (outcome == BG_ANSWERED && pattern->has_sentinel)
+		memcached_reply_sentinel(exchange, pattern, key, len);
+	/* Where the keys' patterns disagree, the gentlest action holds. */
+	if (exchange->outcome == BG_MALFORMED || exchange->outcome == BG_DROPPED ||
+	    outcome == BG_OBSERVED)
+		exchange->outcome = outcome;
+	return BG_ABSENT;
+}
+
+static long memcached_next_key(u32 turn, struct memcached_get *get)
+{
+	u32 outcome = memcached_judge_key(get->guard, get->exchange);
+
+	if (outcome != BG_ABSENT)
+		get->exchange->outcome = outcome;
+	return outcome != BG_ABSENT || get->exchange->at >= get->exchange->request_len - 2;
+}
+
+BG_VERIFIED_ALONE u32 memcached_serve(const struct bg_guard *guard, struct bg_exchange *exchange)
+{
+	struct memcached_get get = {guard, exchange};
+	u64 header, command;
+	const u8 *end;
+
+	if (!guard || !exchange || exchange->request_len < MEMCACHED_HEADER + sizeof("get k\r"))
+		return BG_MALFORMED;
+	header = bg_word(exchange->request.payload);
+	if ((header & MEMCACHED_NUMBERING) != MEMCACHED_ONLY_DATAGRAM)
+		return BG_MALFORMED;
+	command = bg_word(exchange->request.payload + MEMCACHED_HEADER);
+	if (!BG_BEGINS(command, "get ") && !BG_BEGINS(command, "gets "))
+		return BG_OTHER_COMMAND;
+	end = bg_request_at(exchange, exchange->request_len - 2);
+	if (end[0] != '\r' || end[1] != '\n')
+		return BG_MALFORMED;
+
+	bg_reply_word(exchange, (header & MEMCACHED_REQUEST_ID) | MEMCACHED_ONLY_DATAGRAM, 8);
+	exchange->at = MEMCACHED_HEADER + 4 + memcached_wants_cas(exchange);
+	exchange->outcome = BG_MALFORMED; /* until there is a key */
+	bpf_loop(BG_PAYLOAD_MAX, memcached_next_key, &get, 0);
+	bg_reply_text(exchange, "END\r\n");
+	if (exchange->outcome == BG_ANSWERED && exchange->reply_len > MEMCACHED_DATAGRAM_MAX)
+		return BG_TOO_BIG;
+	return exchange->outcome;
+}
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * The tc ingress hook. Nothing here writes to a packet directly: one direct write would make the
+ * kernel unshare every packet on the interface before the program starts.
+ */
+#include <linux/if_packet.h>
+#include <linux/pkt_cls.h>
+
+#include "packet.h"
+
+typedef struct __sk_buff bg_context;
+
+#define CTX_PASS TC_ACT_UNSPEC /* the filters after this one still run */
+#define CTX_DROP TC_ACT_SHOT
+
+#define SHORTEST_HEADERS (ETH_HLEN + sizeof(struct iphdr) + 4)
+#define USUAL_HEADERS 128
+
+BG_INLINE long ctx_load(bg_context *ctx, u32 offset, void *to, u64 len)
+{
+	return bpf_skb_load_bytes(ctx, offset, to, len);
+}
+
+BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)
+{
+	return bpf_skb_store_bytes(ctx, 0, frame, len, BPF_F_INVALIDATE_HASH);
+}
+
+/* This also makes the whole packet writable, so the store that follows cannot fail. */
+BG_INLINE long ctx_resize(bg_context *ctx, u64 len)
+{
+	return bpf_skb_change_tail(ctx, len, 0);
+}
+
+BG_INLINE int ctx_send_back(bg_context *ctx)
+{
+	return (int)bpf_redirect(ctx->ifindex, 0);
+}
+
+BG_INLINE bool ctx_is_coalesced(bg_context *ctx)
+{
+	return ctx->gso_size;
+}
+
+BG_INLINE bool ctx_is_for_this_host(bg_context *ctx, const struct bg_guard *guard, const u8 *frame)
+{
+	return ctx->pkt_type == PACKET_HOST;
+}
+
+BG_INLINE bool ctx_keeps_offload(const struct bg_guard *guard)
+{
+	return true;
+}
+
+#include "datagram.h"
+
+BG_INLINE struct bg_cursor ctx_frame(bg_context *ctx)
+{
+	return (struct bg_cursor){(void *)(long)ctx->data, (void *)(long)ctx->data_end};
+}
+
+SEC("tc")
+int bloomgate_tc(struct __sk_buff *ctx)
+{
+	struct bg_cursor frame = ctx_frame(ctx);
+	struct bg_packet packet = {0};
+	const struct bg_guard *guard;
+
+	/* A few drivers leave even the headers in pages. */
+	if (!bg_take(&frame, SHORTEST_HEADERS) && ctx->len >= SHORTEST_HEADERS)
+		bpf_skb_pull_data(ctx, BG_MIN(ctx->len, USUAL_HEADERS));
+	if (!bg_parse_packet(ctx_frame(ctx), &packet))
+		return CTX_PASS;
+	guard = bg_element(&guards, bg_guard_slot(&packet, true));
+	return guard ? bg_datagram(ctx, guard, &packet) : CTX_PASS;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, u32);
+} tc_program SEC(".maps");
+
+/*
+ * What tc itself holds. A tc filter outlives its pins, and would go on refusing keys from a bitmap
+ * that nobody can mark; but the kernel empties a program array once it is no longer pinned.
+ */
+SEC("tc")
+int bloomgate_entry(struct __sk_buff *ctx)
+{
+	bpf_tail_call(ctx, &tc_program, 0);
+	return CTX_PASS;
+}
+
+char licence[] SEC("license") = "Dual MIT/GPL";

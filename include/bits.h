@@ -1,0 +1,87 @@
+/* The bitmap, and the positions in it that a hash stands for. */
+#ifndef BG_BITS_H
+#define BG_BITS_H
+
+#include "hash.h"
+
+#define BG_BLOCK_BITS 512
+#define BG_BLOCKS_MAX (1U << 30)
+#define BG_SPREAD_MAX 32
+#define BG_PER_BLOCK_MAX 12
+
+/* One cache line. Position p of the bitmap is bit p % 64 of word p / 64 % 8 of block p / 512. */
+struct bg_block {
+	u64 words[8];
+};
+
+struct bg_shape {
+	u64 bits;
+	u32 blocks;
+	u8 spread;    /* blocks that a key touches */
+	u8 per_block; /* positions in each of them */
+	bool classic; /* `spread` hashes modulo `bits`, which need not fill the last block */
+	u8 key_type;
+};
+
+/* One of a key's blocks, and the sequence that yields its positions there. */
+struct bg_spot {
+	u32 block;
+	u64 sequence;
+};
+
+#define BG_SEQUENCE_STEP 0xd1342543de82ef95ULL
+
+BG_INLINE struct bg_spot bg_spot(const struct bg_shape *shape, u64 hash, u32 number)
+{
+	if (number)
+		hash = bg_hash_derive(hash, number);
+	if (BG_UNLIKELY(shape->classic)) {
+		u64 position = hash % shape->bits;
+
+		return (struct bg_spot){(u32)(position / BG_BLOCK_BITS), position << 55};
+	}
+	/* The high half picks the block; multiplying carries the low half into the positions. */
+	return (struct bg_spot){(u32)((hash >> 32) * shape->blocks >> 32), hash * BG_SEQUENCE_STEP};
+}
+
+/* The spot's next position in its block. */
+BG_INLINE u64 bg_spot_next(struct bg_spot *spot)
+{
+	u64 position = spot->sequence >> 55;
+
+	spot->sequence *= BG_SEQUENCE_STEP;
+	return position;
+}
+
+/* No early exit: the block is one cache line, and a mispredicted branch costs more than a bit. */
+BG_INLINE bool bg_block_holds(const struct bg_block *block, struct bg_spot spot, u32 count)
+{
+	u64 all = 1;
+
+	for (u32 i = 0; i < count && i < BG_PER_BLOCK_MAX; i++) {
+		u64 position = bg_spot_next(&spot);
+
+		all &= ((const volatile u64 *)block->words)[position / 64] >> (position % 64);
+	}
+	return all;
+}
+
+/* How a side reaches a block of its bitmaps. NULL means that the block cannot be read. */
+typedef const struct bg_block *bg_block_reader(void *bitmap, u32 index);
+
+BG_INLINE bool bg_bitmap_holds(bg_block_reader *read, void *bitmap, const struct bg_shape *shape,
+			       u64 hash)
+{
+	for (u32 i = 0; i < BG_SPREAD_MAX; i++) {
+		struct bg_spot spot = bg_spot(shape, hash, i);
+		const struct bg_block *block = read(bitmap, spot.block);
+
+		if (block && !bg_block_holds(block, spot, shape->per_block))
+			return false;
+		if (i + 1 >= shape->spread)
+			break;
+	}
+	return true;
+}
+
+#endif

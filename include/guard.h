@@ -1,0 +1,133 @@
+/* An interface's guards, as the CLI writes them and the programs on its hooks read them. */
+#ifndef BG_GUARD_H
+#define BG_GUARD_H
+
+#include "key.h"
+#include "state.h"
+
+#define BG_GUARDS_MAX 32
+/* A guard changes by being written to a free slot, so one is always spare. */
+#define BG_GUARD_SLOTS (BG_GUARDS_MAX + 1)
+#define BG_PATTERNS_MAX 16
+#define BG_ADDRESSES_MAX 32
+#define BG_CLIENTS_MAX 32
+#define BG_EXCEPT_MAX 64
+#define BG_AFFIX_MAX 127
+#define BG_SENTINEL_MAX 255
+
+enum bg_protocol_id {
+	BG_PROTOCOL_UNSET,
+	BG_PROTOCOL_MEMCACHED_UDP,
+	BG_PROTOCOL_REDIS,
+	BG_PROTOCOL_HTTP,
+	BG_PROTOCOL_DNS,
+};
+
+enum bg_hook {
+	BG_HOOK_UNSET,
+	BG_HOOK_AUTO,
+	BG_HOOK_XDP,
+	BG_HOOK_XDP_GENERIC,
+	BG_HOOK_TC,
+};
+
+enum bg_action {
+	BG_ACTION_UNSET,
+	BG_ACTION_ANSWER,
+	BG_ACTION_DROP,
+	BG_ACTION_OBSERVE,
+};
+
+/* In network order. IPv4 addresses are mapped into IPv6 (::ffff:a.b.c.d). */
+struct bg_address {
+	u64 words[2];
+};
+
+struct bg_network {
+	struct bg_address address, mask;
+};
+
+/* PREFIX{key}SUFFIX, and what to do with the requests that fit it. */
+struct bg_pattern {
+	u64 filter_id;
+	u32 filter_slot;
+	u8 key_types; /* those that the pattern is safe with */
+	u8 action;
+	u8 prefix_len, suffix_len;
+	bool segmented;
+	u8 separators[2]; /* with `segmented`, bytes that {key} never holds */
+	u8 except_count;
+	bool has_sentinel;
+	u8 sentinel_len;
+	u8 prefix[BG_AFFIX_MAX + 1] __attribute__((aligned(8))); /* both padded with zeros */
+	u8 suffix[BG_AFFIX_MAX + 1];
+	u8 sentinel[BG_SENTINEL_MAX + 1];
+	u64 except[BG_EXCEPT_MAX]; /* from bg_except_print() */
+	u64 settings[64];	   /* the protocol's own */
+
+	/* User space only. */
+	char filter[BG_NAME_SIZE];
+	char except_text[1024];
+};
+
+struct bg_guard {
+	u16 port; /* in network order */
+	u8 protocol;
+	u8 hook;
+	u8 row; /* in `counters`; stays the same when the guard changes */
+	u8 address_count, client_count, pattern_count;
+	u8 mac[6];
+	u16 mtu;
+	u64 id;			  /* random; stays the same when the guard changes */
+	struct bg_address listen; /* as given, so perhaps a wildcard */
+	struct bg_address addresses[BG_ADDRESSES_MAX];
+	struct bg_network clients[BG_CLIENTS_MAX];   /* none means any */
+	u64 settings[64];			     /* the protocol's own */
+	struct bg_pattern patterns[BG_PATTERNS_MAX]; /* most specific first */
+};
+
+/* The index of the `guards` map. Every change to a guard takes effect by one store to `live`. */
+struct bg_table {
+	u32 layout;
+	u32 ifindex;
+	u64 live; /* a bit for each slot in use */
+	u32 selectors[BG_GUARD_SLOTS];
+
+	/* User space only. */
+	u32 tc_program; /* id of the entry program at tc, or 0 */
+	u64 netns;	/* the namespace's cookie */
+	char iface[16];
+};
+
+/* What a packet is first compared with, so that other traffic never touches a guard. */
+BG_INLINE u32 bg_selector(u16 port, u8 transport, bool at_tc)
+{
+	return port | (u32)transport << 16 | (u32)at_tc << 24;
+}
+
+BG_INLINE bool bg_address_equal(const struct bg_address *a, const struct bg_address *b)
+{
+	return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]));
+}
+
+BG_INLINE struct bg_address bg_address_v4(u32 address)
+{
+	return (struct bg_address){{0, (u64)address << 32 | 0xffff0000}};
+}
+
+BG_INLINE bool bg_address_is_v4(const struct bg_address *address)
+{
+	return !address->words[0] && (u32)address->words[1] == 0xffff0000;
+}
+
+/* A print of a word in --except. It ignores case, as routers may; a collision only passes. */
+BG_INLINE u64 bg_except_print(const u8 *key, u64 len)
+{
+	u64 print = len, at = 0;
+
+	for (; at + 8 <= len && at + 8 <= BG_KEY_MAX; at += 8)
+		print = bg_hash_derive(print ^ bg_lower_case(bg_word(key + at)), 1);
+	return bg_hash_derive(print ^ bg_lower_case(bg_partial_word(key + at, len & 7)), 1);
+}
+
+#endif

@@ -1,0 +1,116 @@
+/*
+ * Key rules: which spellings of a requested key can be judged, and what they hash to.
+ * Two spellings that a database may take for the same key hash alike, or one is not judged.
+ */
+#ifndef BG_KEY_H
+#define BG_KEY_H
+
+#include "hash.h"
+
+#define BG_KEY_MAX 255
+
+/* The hash of a key that cannot be judged. A key that truly hashes to it just always passes. */
+#define BG_NO_HASH 0
+
+enum bg_key_type {
+	BG_KEY_UNSET,
+	BG_KEY_BYTES,
+	BG_KEY_NOCASE,
+	BG_KEY_INT,
+	BG_KEY_UUID,
+	BG_KEY_DNS,
+};
+
+/* Sets of key types. */
+#define BG_TYPE(type) (1U << (type))
+#define BG_TEXT_TYPES (BG_TYPE(BG_KEY_BYTES) | BG_TYPE(BG_KEY_NOCASE))
+#define BG_VALUE_TYPES (BG_TYPE(BG_KEY_INT) | BG_TYPE(BG_KEY_UUID))
+
+/* With `fold`, hashes the key in lower case and flags its unprintable bytes in *unprintable. */
+BG_INLINE u64 bg_hash_text(const struct bg_secret *secret, const u8 *key, u64 len, bool fold,
+			   u64 *unprintable)
+{
+	struct bg_hasher hasher = bg_hash_begin(secret);
+	u64 at = 0, word;
+
+	for (; at + 8 <= len && at + 8 <= BG_KEY_MAX; at += 8) {
+		word = bg_word(key + at);
+		if (fold) {
+			*unprintable |= bg_bytes_outside(word, ' ', '~');
+			word = bg_lower_case(word);
+		}
+		bg_hash_word(&hasher, word);
+	}
+	word = bg_partial_word(key + at, len & 7);
+	if (fold) {
+		*unprintable |= bg_bytes_outside(word, ' ', '~') & bg_low_bytes(len);
+		word = bg_lower_case(word);
+	}
+	return bg_hash_end(&hasher, word, len);
+}
+
+/*
+ * A plain decimal is the one spelling of its value, so it is hashed as text. From 9e18 on, a
+ * database may round the number to a float and find a neighbour.
+ */
+BG_INLINE bool bg_is_plain_int(const u8 *key, u64 len)
+{
+	const u8 *digits = key + (key[0] == '-');
+	u64 count = len - (key[0] == '-'), at = 0, others = 0;
+
+	if (count - 1 >= 19 || (digits[0] == '0' && len > 1) || (digits[0] == '9' && count == 19))
+		return false;
+	for (; at + 8 <= count && at < 16; at += 8)
+		others |= bg_bytes_outside(bg_word(digits + at), '0', '9');
+	others |= bg_bytes_outside(bg_partial_word(digits + at, count & 7), '0', '9') &
+		  bg_low_bytes(count);
+	return !others;
+}
+
+/* 32 hexadecimal digits in either case, bare or hyphenated as 8-4-4-4-12. */
+BG_INLINE u64 bg_hash_uuid(const struct bg_secret *secret, const u8 *key, u64 len)
+{
+	struct bg_hasher hasher = bg_hash_begin(secret);
+	u64 words[4], others = 0;
+
+	if (len == 32) {
+		words[1] = bg_word(key + 8);
+		words[2] = bg_word(key + 16);
+		words[3] = bg_word(key + 24);
+	} else if (len == 36 && key[8] == '-' && key[13] == '-' && key[18] == '-' &&
+		   key[23] == '-') {
+		words[1] = bg_half_word(key + 9) | (u64)bg_half_word(key + 14) << 32;
+		words[2] = bg_half_word(key + 19) | (u64)bg_half_word(key + 24) << 32;
+		words[3] = bg_word(key + 28);
+	} else {
+		return BG_NO_HASH;
+	}
+	words[0] = bg_word(key);
+	for (int i = 0; i < 4; i++) {
+		u64 word = bg_lower_case(words[i]);
+
+		others |= bg_bytes_outside(word, '0', '9') & bg_bytes_outside(word, 'a', 'f');
+		bg_hash_word(&hasher, word);
+	}
+	return others ? BG_NO_HASH : bg_hash_end(&hasher, 0, 32);
+}
+
+/* The hash of a requested key, or BG_NO_HASH if it has to pass unjudged. Names are in dns.h. */
+BG_INLINE u64 bg_key_hash(const struct bg_secret *secret, u32 type, const u8 *key, u64 len)
+{
+	u64 unprintable = 0, hash;
+
+	/* Padded columns ignore trailing spaces. */
+	if (len - 1 >= BG_KEY_MAX || key[(len - 1) & BG_KEY_MAX] == ' ')
+		return BG_NO_HASH;
+	if (type == BG_KEY_BYTES || (type == BG_KEY_INT && bg_is_plain_int(key, len)))
+		return bg_hash_text(secret, key, len, false, NULL);
+	if (type == BG_KEY_UUID)
+		return bg_hash_uuid(secret, key, len);
+	if (type != BG_KEY_NOCASE)
+		return BG_NO_HASH;
+	hash = bg_hash_text(secret, key, len, true, &unprintable);
+	return unprintable ? BG_NO_HASH : hash;
+}
+
+#endif

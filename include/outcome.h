@@ -1,0 +1,49 @@
+/* What became of a request. Each guard counts each outcome on each CPU. */
+#ifndef BG_OUTCOME_H
+#define BG_OUTCOME_H
+
+#include "base.h"
+
+/* Name in the code, name in `status`, meaning. Rows are only ever added, and at the end. */
+#define BG_OUTCOMES(ROW)                                                                  \
+	ROW(ANSWERED, "answered", "absent, and answered as such")                         \
+	ROW(DROPPED, "dropped", "absent, and dropped")                                    \
+	ROW(OBSERVED, "observed", "absent, but the guard only observes")                  \
+	ROW(MAYBE, "maybe", "the key may exist")                                          \
+	ROW(NOT_LOADED, "not_loaded", "the filter is not loaded")                         \
+	ROW(LEASE_EXPIRED, "lease_expired", "the filter's lease has run out")             \
+	ROW(DISARMED, "disarmed", "a new key could not be marked; load the filter again") \
+	ROW(KEY_TYPE, "key_type", "the filter's key type has changed; attach again")      \
+	ROW(KEY_TOO_LONG, "key_too_long", "the key is too long to judge")                 \
+	ROW(ODD_SPELLING, "odd_spelling", "the key is not spelled as its type judges it") \
+	ROW(NO_PATTERN, "no_pattern", "the key fits no pattern")                          \
+	ROW(EXCEPTED, "excepted", "the key is listed in --except")                        \
+	ROW(OTHER_COMMAND, "other_command", "not a request for keys")                     \
+	ROW(MALFORMED, "malformed", "malformed packet or request")                        \
+	ROW(BAD_CHECKSUM, "bad_checksum", "wrong checksum")                               \
+	ROW(FRAGMENT, "fragment", "the first fragment of a datagram")                     \
+	ROW(IP_OPTIONS, "ip_options", "IP options or extension headers")                  \
+	ROW(COALESCED, "coalesced", "several datagrams merged by an offload")             \
+	ROW(TOO_BIG, "too_big", "the request or its answer is too big for one packet")    \
+	ROW(NOT_UNICAST, "not_unicast", "not sent from one host to this one")             \
+	ROW(OTHER_CLIENT, "other_client", "the sender is not in --clients")               \
+	ROW(OTHER_ZONE, "other_zone", "the name is in no loaded zone")                    \
+	ROW(COVERED, "covered", "a wildcard, delegation or DNAME covers the name")        \
+	ROW(DNSSEC, "dnssec", "the client wants a signed denial")                         \
+	ROW(EXTENSION, "extension", "TSIG, or an EDNS option that the server has to see")
+
+#define BG_OUTCOME_ENUM(id, name, meaning) BG_##id,
+enum bg_outcome {
+	BG_OUTCOMES(BG_OUTCOME_ENUM) BG_OUTCOME_COUNT,
+	/* A judgement, never counted: the guard's action makes it one of the first three. */
+	BG_ABSENT = 0xff,
+};
+
+/* Has room for more outcomes, so that an upgrade keeps the counters. */
+struct bg_counters {
+	u64 outcomes[64];
+};
+
+_Static_assert(BG_OUTCOME_COUNT <= 64, "every outcome has a counter");
+
+#endif

@@ -1,0 +1,98 @@
+/* What a filter keeps beside its bitmaps, in a map that the kernel and every process share. */
+#ifndef BG_STATE_H
+#define BG_STATE_H
+
+#include "bits.h"
+
+#define BG_FILTERS_MAX 1024
+#define BG_NAME_SIZE 64
+#define BG_LEASE_FOREVER (~0ULL)
+
+enum bg_new_keys {
+	BG_NEW_KEYS_UNSET,
+	BG_NEW_KEYS_NONE,
+	BG_NEW_KEYS_MARKED,
+	BG_NEW_KEYS_FOLLOWED,
+};
+
+/* One build of the bitmap. Times are CLOCK_BOOTTIME nanoseconds unless they say otherwise. */
+struct bg_generation {
+	struct bg_shape shape;
+	u64 lease;	/* may say "absent" until then */
+	u32 unmarkable; /* a key arrived that could not be marked, so nothing is absent */
+	u32 note_slots; /* size of the index of the notes that follow the bitmap (notes.h) */
+
+	/* User space only. */
+	u32 note_blocks;
+	u8 new_keys;
+	u8 collation;
+	u64 loaded;  /* keys read from the source */
+	u64 skipped; /* NULLs and blank rows */
+	u64 capacity;
+	double fp_rate; /* as asked for; 0 for a classic filter */
+	u64 mark_grace;
+	u64 built_at; /* seconds since 1970 */
+	char source[256];
+	u64 marked; /* keys added since; far from the fields that lookups read */
+	u64 spare[8];
+};
+
+/* How the daemon is doing with a followed filter, for `status`. */
+struct bg_following {
+	u64 reported_at;
+	u64 round_trip; /* of the newest heartbeat */
+	u64 lease_length;
+	u64 deleted; /* keys removed from the source since the live generation was built */
+	bool exact;
+	bool idle;
+	char trouble[470]; /* why the lease is not being renewed, or empty */
+};
+
+struct bg_state {
+	u32 layout;
+	u32 slot; /* index in the `states` map; generation N is at 2 * slot + N % 2 in `bitmaps` */
+	u64 id;	  /* random: tells this filter from an earlier one in the same slot */
+	struct bg_secret secret;
+	/*
+	 * The one authority on which generation is live (low half; 0 before the first load) and
+	 * which is about to be (high half; 0 if none). A swap is one store to this word.
+	 */
+	u64 epoch;
+	u32 asked; /* set when an absent key is asked of a leased filter; the daemon clears it */
+	u32 last_number;
+	u64 spare[2];
+	struct bg_generation generations[2]; /* by the parity of their numbers */
+
+	/* User space only. */
+	u64 journal_head;
+	u32 group; /* that may use the filter, or -1 */
+	char name[BG_NAME_SIZE];
+	struct bg_following following;
+};
+
+/* The epoch of a filter that was removed, for the processes that still have it open. */
+#define BG_EPOCH_REMOVED (~0ULL)
+
+BG_INLINE u32 bg_epoch_live(u64 epoch)
+{
+	return (u32)epoch;
+}
+
+BG_INLINE u32 bg_epoch_next(u64 epoch)
+{
+	return (u32)(epoch >> 32);
+}
+
+BG_INLINE u32 bg_bitmap_slot(u32 slot, u32 number)
+{
+	return 2 * slot + number % 2;
+}
+
+/* Tells the daemon to keep the lease fresh. It reads first, to leave the cache line shared. */
+BG_INLINE void bg_state_ask(struct bg_state *state)
+{
+	if (!*(volatile u32 *)&state->asked)
+		*(volatile u32 *)&state->asked = 1;
+}
+
+#endif

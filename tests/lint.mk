@@ -1,0 +1,22 @@
+# make lint FILES="user/cli/main.c" checks only those files.
+FILES ?= $(shell find bpf include user tests docs -name '*.[ch]' -o -name '*.py')
+C_FILES = $(filter %.c %.h,$(FILES))
+SCRIPTS = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' .ci packaging tests)
+TIDY = xargs -r -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $$FLAGS 2>/dev/null' tidy
+
+.PHONY: format lint arm64-headers
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: export TIDY_USER_FLAGS = $(subst ',,$(USER_FLAGS)) -Itests/unit -DBG_BUILD="$(BUILD)"
+lint: $(SKELETONS)
+	$(if $(C_FILES),clang-format --dry-run --Werror $(C_FILES))
+	$(if $(filter %.py,$(FILES)),$(PYTHON) -m flake8 --config tests/flake8.ini $(filter %.py,$(FILES)))
+	shellcheck $(SCRIPTS)
+	echo $(filter %.bpf.c,$(FILES)) | FLAGS="$(BPF_FLAGS)" $(TIDY)
+	echo $(filter-out %.bpf.c,$(filter %.c,$(FILES))) | FLAGS="$$TIDY_USER_FLAGS" $(TIDY)
+
+arm64-headers:
+	$(MAKE) BUILD=$(BUILD)/arm64 ARCH=arm64 KERNEL_HEADERS=/usr/aarch64-linux-gnu/include \
+		$(patsubst %.c,$(BUILD)/arm64/%.o,$(wildcard bpf/*.bpf.c))

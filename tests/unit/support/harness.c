@@ -1,0 +1,114 @@
+#include "support/harness.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "filter/build.h"
+#include "guard/attach.h"
+#include "guard/object.h"
+#include "guard/table.h"
+
+static struct bpf_object *objects[2];
+static u64 random_seed_value, random_count;
+
+int require_isolation(void **state)
+{
+	if (!getenv("BLOOMGATE_DEBUG"))
+		libbpf_set_print(NULL);
+	if (getenv("BLOOMGATE_ISOLATED"))
+		return 0;
+	print_error("run this under tests/isolate, or through make\n");
+	return -1;
+}
+
+int clean_up(void **state)
+{
+	struct dirent **names;
+	int count = bg_list(PIN_ROOT "/filters", &names), result = 0;
+
+	for (size_t i = 0; i < BG_COUNT(objects); i++) {
+		bpf_object__close(objects[i]);
+		objects[i] = NULL;
+	}
+	bg_detach(&(struct bg_options){.pin_root = PIN_ROOT, .iface = "lo"});
+	for (int i = 0; i < count; i++)
+		result |= bg_remove_filter(PIN_ROOT, names[i]->d_name);
+	bg_list_free(names, count);
+	return result;
+}
+
+void random_seed(u64 seed)
+{
+	random_seed_value = bg_hash_derive(seed, 1);
+	random_count = 0;
+}
+
+u64 random_word(void)
+{
+	return bg_hash_derive(random_seed_value, ++random_count);
+}
+
+u32 random_below(u32 bound)
+{
+	return (u32)(random_word() % bound);
+}
+
+void load_keys(struct bg_options options, const char *const *keys)
+{
+	struct bg_build *build;
+	struct bg_sink *sink;
+
+	options.pin_root = PIN_ROOT;
+	build = bg_build_begin(&options, &(struct bg_origin){.label = "a test"}, NULL);
+	assert_ok(!build);
+	for (sink = bg_build_sink(build); *keys; keys++)
+		assert_ok(sink->put(sink, *keys, strlen(*keys)));
+	assert_ok(bg_build_commit(build));
+	bg_build_end(build);
+}
+
+void attach_guard(struct bg_options options)
+{
+	u8 hook;
+
+	options.pin_root = PIN_ROOT;
+	options.iface = "lo";
+	options.clients = options.clients ? options.clients : "any";
+	assert_ok(bg_attach(&options, &hook));
+}
+
+static void open_guards(struct bg_guards *guards)
+{
+	struct bg_interface lo;
+
+	assert_ok(bg_interface_find(&lo, "lo") || bg_guards_open(guards, PIN_ROOT, &lo));
+}
+
+int hook_program(u8 hook)
+{
+	bool at_tc = hook == BG_HOOK_TC;
+	struct bg_guards guards = {0};
+
+	if (!objects[at_tc]) {
+		open_guards(&guards);
+		objects[at_tc] = bg_object_load(at_tc, PIN_ROOT, guards.folder.text);
+		bg_guards_close(&guards);
+		assert_ok(!objects[at_tc]);
+	}
+	return bg_object_program(objects[at_tc], at_tc ? "bloomgate_tc" : "bloomgate_xdp");
+}
+
+struct bg_counters read_counters(void)
+{
+	struct bg_counters total = {0}, each;
+	struct bg_guards guards = {0};
+
+	open_guards(&guards);
+	bg_for_each_slot(slot, &guards) {
+		assert_ok(bg_guards_count(&guards, &guards.slots[slot], &each));
+		for (size_t i = 0; i < BG_COUNT(each.outcomes); i++)
+			total.outcomes[i] += each.outcomes[i];
+	}
+	bg_guards_close(&guards);
+	return total;
+}

@@ -1,0 +1,27 @@
+/* The commands. Each is one file, and one row in main.c. */
+#ifndef BG_COMMAND_H
+#define BG_COMMAND_H
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "bloomgate.h"
+
+/* `operands` ends with NULL. Returns the exit status, or -1 for a failure, which main() prints. */
+typedef int bg_command(struct bg_options *options, char **operands);
+
+bg_command bg_load_command, bg_add_command, bg_check_command, bg_plan_command, bg_attach_command,
+	bg_detach_command, bg_status_command, bg_remove_command, bg_upgrade_command;
+bg_command __attribute__((weak)) bg_audit_command, bg_setup_command, bg_run_command;
+
+/* Hands `take` the keys among the operands in batches; a lone "-" means standard input's lines. */
+int bg_each_key_batch(char **operands,
+		      int (*take)(void *context, const struct bloomgate_key *keys, size_t count),
+		      void *context);
+
+#define BG_KEY_BATCH 256
+
+/* Prints an entry of `filters` for people. */
+void bg_print_filter(const json_t *filter);
+
+#endif

@@ -1,0 +1,100 @@
+#include "cli/command.h"
+#include "guard/report.h"
+
+static struct bg_phrase count_of(const json_t *object, const char *name)
+{
+	return bg_count_phrase(bg_json_count(object, name));
+}
+
+static bool is_set(const json_t *object, const char *name)
+{
+	return json_is_true(json_object_get(object, name));
+}
+
+static void print_following(const json_t *following)
+{
+	if (is_set(following, "running"))
+		printf("  following %s: round trip %.2f ms, lease %.0f ms\n",
+		       is_set(following, "exact") ? "exactly" : "with bounded staleness",
+		       1000 * bg_json_number(following, "round_trip_seconds"),
+		       1000 * bg_json_number(following, "lease_seconds"));
+}
+
+void bg_print_filter(const json_t *filter)
+{
+	const char *reason = bg_json_string(filter, "reason");
+
+	printf("filter %s: %s%s\n", bg_json_string(filter, "name"),
+	       reason ? "passes everything: " : "armed", reason ? reason : "");
+	if (!bg_json_count(filter, "generation"))
+		return;
+	printf("  %s keys (%s) from %s", count_of(filter, "keys").text,
+	       bg_json_string(filter, "key_type"), bg_json_string(filter, "source"));
+	if (bg_json_count(filter, "skipped"))
+		printf(", %s skipped", count_of(filter, "skipped").text);
+	printf("; new keys: %s\n", bg_json_string(filter, "new_keys"));
+	printf("  %s bits (%s), %s hashes; %.1f%% full, about %.2g%% false positives\n",
+	       count_of(filter, "bits").text, bg_size_phrase(bg_json_count(filter, "bytes")).text,
+	       count_of(filter, "hashes").text, 100 * bg_json_number(filter, "fill"),
+	       100 * bg_json_number(filter, "estimated_fp_rate"));
+	print_following(json_object_get(filter, "following"));
+	if (is_set(filter, "needs_rebuild"))
+		printf("  over its capacity of %s keys at %g%%: rebuild it with `bloomgate load`\n",
+		       count_of(filter, "capacity").text, 100 * bg_json_number(filter, "fp_rate"));
+}
+
+static void print_pattern(const json_t *pattern)
+{
+	printf("  %s -> filter %s, %s", bg_json_string(pattern, "key"),
+	       bg_json_string(pattern, "filter"), bg_json_string(pattern, "action"));
+	if (bg_json_string(pattern, "sentinel"))
+		printf(", sentinel '%s'", bg_json_string(pattern, "sentinel"));
+	if (bg_json_string(pattern, "except"))
+		printf(", except %s", bg_json_string(pattern, "except"));
+	if (bg_json_string(pattern, "reason"))
+		printf("\n    passes everything: %s", bg_json_string(pattern, "reason"));
+	putchar('\n');
+}
+
+static void print_guard(const json_t *guard)
+{
+	const char *name;
+	json_t *each;
+	size_t i;
+
+	printf("guard %s %s: %s at %s%s\n", bg_json_string(guard, "iface"),
+	       bg_json_string(guard, "listen"), bg_json_string(guard, "protocol"),
+	       bg_json_string(guard, "hook"),
+	       is_set(guard, "in_this_netns") ? "" : " (in another network namespace)");
+	if (!is_set(guard, "attached"))
+		puts("  passes everything: something took its program off the hook; attach again");
+	json_array_foreach(json_object_get(guard, "patterns"), i, each)
+		print_pattern(each);
+	printf("  %s stopped, %s passed\n", count_of(guard, "stopped").text,
+	       count_of(guard, "passed").text);
+	json_object_foreach(json_object_get(guard, "outcomes"), name, each)
+		if (json_integer_value(each))
+			printf("  %15s  %s\n", bg_count_phrase((u64)json_integer_value(each)).text,
+			       bg_outcome_meaning(name));
+}
+
+int bg_status_command(struct bg_options *options, char **operands)
+{
+	json_t *report = bg_status_report(options->pin_root), *each;
+	size_t i;
+
+	if (!report)
+		return -1;
+	if (options->json) {
+		bg_json_print(report);
+		return 0;
+	}
+	if (!json_array_size(json_object_get(report, "filters")))
+		puts("no filters; `bloomgate load NAME SOURCE` makes one");
+	json_array_foreach(json_object_get(report, "filters"), i, each)
+		bg_print_filter(each);
+	json_array_foreach(json_object_get(report, "guards"), i, each)
+		print_guard(each);
+	json_decref(report);
+	return 0;
+}

@@ -1,0 +1,45 @@
+/* A generation's bitmap as user space reads and writes it. */
+#ifndef BG_BITMAP_H
+#define BG_BITMAP_H
+
+#include "bits.h"
+
+BG_INLINE const struct bg_block *bg_memory_block(void *blocks, u32 index)
+{
+	return (const struct bg_block *)blocks + index;
+}
+
+BG_INLINE void bg_bitmap_prefetch(const struct bg_block *blocks, const struct bg_shape *shape,
+				  u64 hash)
+{
+	__builtin_prefetch(&blocks[bg_spot(shape, hash, 0).block]);
+}
+
+/*
+ * Sets a hash's bits, and tells whether any was clear. `shared` is false only for a bitmap that
+ * nobody else can see yet.
+ */
+BG_INLINE bool bg_bitmap_set(struct bg_block *blocks, const struct bg_shape *shape, u64 hash,
+			     bool shared)
+{
+	bool changed = false;
+
+	for (u32 i = 0; i < shape->spread; i++) {
+		struct bg_spot spot = bg_spot(shape, hash, i);
+
+		for (u32 j = 0; j < shape->per_block; j++) {
+			u64 position = bg_spot_next(&spot), bit = 1ULL << (position % 64);
+			u64 *word = &blocks[spot.block].words[position / 64];
+
+			if (!shared) {
+				*word |= bit;
+			} else if (!(__atomic_load_n(word, __ATOMIC_ACQUIRE) & bit)) {
+				__atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST);
+				changed = true;
+			}
+		}
+	}
+	return changed;
+}
+
+#endif

@@ -1,0 +1,337 @@
+#include "filter/build.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "filter/bitmap.h"
+#include "filter/hashes.h"
+#include "filter/replay.h"
+#include "filter/sizing.h"
+#include "filter/swap.h"
+
+#define DEFAULT_GRACE (60 * BG_SECOND)
+#define HEADROOM 1.25
+#define SMALLEST_CAPACITY 1000
+
+struct bg_build {
+	const struct bg_options *options;
+	const char *root;
+	struct bg_progress progress;
+	struct bg_store store;
+	int lock;
+	bool created;
+	u32 group;
+	struct bg_generation generation;
+	struct bg_hashes hashes;
+	struct bg_sink *sink;
+	struct bg_replay replay;
+};
+
+/* What the options and the source leave open stays as it was: forgetting it could refuse keys. */
+static struct bg_generation choose_settings(const struct bg_options *options,
+					    const struct bg_origin *origin,
+					    const struct bg_generation *earlier)
+{
+	struct bg_generation settings = {
+		.shape.key_type = earlier ? earlier->shape.key_type : BG_KEY_BYTES,
+		.collation = earlier ? earlier->collation : 0,
+		.new_keys = earlier ? earlier->new_keys : BG_NEW_KEYS_NONE,
+		.mark_grace = BG_MAX(earlier ? earlier->mark_grace : 0, DEFAULT_GRACE),
+		.capacity = options->capacity,
+		.fp_rate = options->fp_rate > 0 ? options->fp_rate : BG_DEFAULT_FP_RATE,
+	};
+
+	if (origin->rule.key_type) {
+		settings.shape.key_type = origin->rule.key_type;
+		settings.collation = origin->rule.collation;
+	}
+	if (options->key_type)
+		settings.shape.key_type = options->key_type;
+	if (options->new_keys)
+		settings.new_keys = options->new_keys;
+	if (options->mark_grace.given)
+		settings.mark_grace = options->mark_grace.nanoseconds;
+	if (settings.new_keys == BG_NEW_KEYS_FOLLOWED)
+		settings.mark_grace = 0;
+	snprintf(settings.source, sizeof(settings.source), "%s", origin->label);
+	return settings;
+}
+
+/* The kernel would sooner kill a process than refuse a map. */
+static int verify_memory(u64 bytes)
+{
+	FILE *info = fopen("/proc/meminfo", "re");
+	u64 available = ~0ULL;
+	char line[128];
+
+	while (info && fgets(line, sizeof(line), info))
+		if (!strncmp(line, "MemAvailable:", strlen("MemAvailable:")))
+			available = strtoull(strchr(line, ':') + 1, NULL, 10) * 1024;
+	if (info)
+		fclose(info);
+	if (bytes <= available)
+		return 0;
+	return bg_fail(
+		"the bitmap would be too large, at %s: only %s of memory is available; lower "
+		"--capacity or --bits, or raise --fp-rate",
+		bg_size_phrase(bytes).text, bg_size_phrase(available).text);
+}
+
+static int choose_shape(struct bg_shape *shape, const struct bg_options *options, u64 capacity)
+{
+	u8 key_type = shape->key_type;
+
+	if (bg_shape_for_options(shape, options, capacity) || verify_memory(bg_shape_bytes(shape)))
+		return -1;
+	shape->key_type = key_type;
+	return 0;
+}
+
+static int find_group(const char *name, u32 *id)
+{
+	char buffer[16384], *rest;
+	struct group entry, *found = NULL;
+
+	getgrnam_r(name, &entry, buffer, sizeof(buffer), &found);
+	*id = found ? found->gr_gid : (u32)strtoul(name, &rest, 10);
+	if (!found && (!*name || *rest))
+		return bg_fail("there is no group named '%s'; `groupadd` makes one", name);
+	return 0;
+}
+
+/* Opens the filter, making it if need be, and locks it if `lock` is set. */
+static int open_store(struct bg_build *build, const struct bg_origin *origin, bool lock)
+{
+	const struct bg_options *options = build->options;
+	struct bg_generation settings = choose_settings(options, origin, NULL);
+	struct bg_shape trial = {0};
+	int root_lock, result;
+
+	if (bg_name_verify(options->name) || choose_shape(&trial, options, options->capacity) ||
+	    (options->group && find_group(options->group, &build->group)))
+		return -1;
+	root_lock = bg_root_lock(build->root);
+	if (root_lock < 0)
+		return -1;
+	result = bg_store_open(&build->store, build->root, options->name);
+	/* A removal that was killed leaves its filter half there. */
+	if (!result && bg_store_epoch(&build->store) == BG_EPOCH_REMOVED) {
+		bg_store_close(&build->store);
+		errno = ENOENT;
+		result = -1;
+	}
+	if (result && errno == ENOENT) {
+		result =
+			bg_store_create(build->root, options->name, &settings,
+					options->journal ? options->journal : BG_JOURNAL_DEFAULT) ||
+			bg_store_open(&build->store, build->root, options->name);
+		build->created = !result;
+	}
+	if (!result && lock) {
+		build->lock = bg_store_lock(&build->store);
+		result = build->lock < 0;
+	}
+	bg_root_unlock(build->root, root_lock);
+	return result ? -1 : 0;
+}
+
+static int share(struct bg_build *build)
+{
+	if (!build->options->group)
+		return 0;
+	build->store.state->group = build->group;
+	return bg_store_share(&build->store);
+}
+
+static int report(const struct bg_build *build, u64 keys)
+{
+	return build->progress.report ? build->progress.report(build->progress.context, keys) : 0;
+}
+
+static int on_chunk(void *context, u64 hashes_so_far)
+{
+	struct bg_build *build = context;
+
+	return bg_replay_collect(&build->replay, false) || report(build, hashes_so_far) ? -1 : 0;
+}
+
+static int wait_for_unseen_rows(const struct bg_build *build)
+{
+	u64 until = bg_store_unseen_until(build->root, build->options->name,
+					  build->generation.mark_grace);
+
+	if (build->generation.new_keys != BG_NEW_KEYS_MARKED || until <= bg_now())
+		return 0;
+	bg_log("waiting %.0f s for rows that were marked before the last boot or removal to be "
+	       "committed (--mark-grace)",
+	       ceil((double)(until - bg_now()) / BG_SECOND));
+	for (u64 now; (now = bg_now()) < until;) {
+		bg_sleep(BG_MIN(until - now, 100 * BG_MILLISECOND));
+		if (report(build, 0))
+			return -1;
+	}
+	return 0;
+}
+
+static int begin(struct bg_build *build, const struct bg_origin *origin)
+{
+	const struct bg_options *options = build->options;
+	struct bg_generation *generation = &build->generation;
+
+	if (open_store(build, origin, true))
+		return -1;
+	if (bg_store_live(&build->store)->new_keys == BG_NEW_KEYS_FOLLOWED && !options->from_daemon)
+		return bg_fail(
+			"filter '%s' is followed, so `bloomgate run` rebuilds it; to load it by "
+			"hand, stop the daemon and remove the filter first",
+			options->name);
+	if (bg_store_open_journal(&build->store) || bg_swap_settle(&build->store, build->root) ||
+	    (build->created && share(build)))
+		return -1;
+	*generation = choose_settings(options, origin, bg_store_live(&build->store));
+	if (wait_for_unseen_rows(build) ||
+	    bg_replay_begin(&build->replay, &build->store.journal, generation))
+		return -1;
+	build->hashes.secret = build->store.state->secret;
+	build->hashes.rule =
+		(struct bg_key_rule){generation->shape.key_type, generation->collation};
+	build->sink = bg_hashes_sink(&build->hashes);
+	return build->sink ? 0 : -1;
+}
+
+struct bg_build *bg_build_begin(const struct bg_options *options, const struct bg_origin *origin,
+				const struct bg_progress *progress)
+{
+	struct bg_build *build = calloc(1, sizeof(*build));
+
+	if (!build) {
+		bg_set_errno_error("cannot begin a load");
+		return NULL;
+	}
+	build->options = options;
+	build->root = bg_pin_root(options->pin_root);
+	build->lock = -1;
+	build->hashes = (struct bg_hashes){
+		.on_chunk = on_chunk, .context = build, .lock = PTHREAD_MUTEX_INITIALIZER};
+	if (progress)
+		build->progress = *progress;
+	if (!begin(build, origin))
+		return build;
+	bg_build_end(build);
+	return NULL;
+}
+
+int bg_filter_reserve(const struct bg_options *options, const struct bg_origin *origin)
+{
+	struct bg_build build = {.options = options, .root = bg_pin_root(options->pin_root)};
+	int result = open_store(&build, origin, false) || (build.created && share(&build));
+
+	bg_store_close(&build.store);
+	return result ? -1 : 0;
+}
+
+struct bg_sink *bg_build_sink(struct bg_build *build)
+{
+	return build->sink;
+}
+
+struct bg_key_rule bg_build_rule(const struct bg_build *build)
+{
+	return build->hashes.rule;
+}
+
+static int size_generation(struct bg_build *build)
+{
+	struct bg_generation *generation = &build->generation;
+	struct bg_hash_counts counts = bg_hashes_count(&build->hashes);
+	u64 earlier = bg_store_live(&build->store)->loaded;
+	u64 found = counts.hashes + build->replay.count;
+
+	if (!counts.keys && earlier && !build->options->force)
+		return bg_fail(
+			"the source has no keys, where filter '%s' had %s; if it is meant to be "
+			"empty, add --force",
+			build->options->name, bg_count_phrase(earlier).text);
+	generation->loaded = counts.keys;
+	generation->skipped = counts.skipped;
+	generation->built_at = (u64)time(NULL);
+	generation->lease = generation->new_keys == BG_NEW_KEYS_FOLLOWED ? 0 : BG_LEASE_FOREVER;
+	if (!generation->capacity)
+		generation->capacity =
+			BG_MAX((u64)ceil(HEADROOM * (double)found), SMALLEST_CAPACITY);
+	if (choose_shape(&generation->shape, build->options, generation->capacity))
+		return -1;
+	if (generation->shape.classic) {
+		generation->fp_rate = 0;
+		generation->capacity = build->options->capacity;
+	}
+	return 0;
+}
+
+static int fill_and_swap(struct bg_build *build, int bitmap, struct bg_block *blocks)
+{
+	const struct bg_store *store = &build->store;
+	const struct bg_shape *shape = &build->generation.shape;
+	struct bg_generation *next;
+
+	bg_hashes_set(&build->hashes, blocks, shape);
+	if (share(build) || bg_swap_announce(store, build->root, bitmap, &build->generation) ||
+	    bg_replay_collect(&build->replay, true))
+		return -1;
+	next = bg_store_generation(store, bg_epoch_next(bg_store_epoch(store)));
+	__atomic_fetch_add(&next->marked, bg_replay_set(&build->replay, blocks, shape),
+			   __ATOMIC_RELAXED);
+	bg_swap_commit(store);
+	return 0;
+}
+
+int bg_build_commit(struct bg_build *build)
+{
+	struct bg_block *blocks;
+	int bitmap, result;
+	u64 count;
+
+	if (bg_replay_collect(&build->replay, false) || size_generation(build))
+		return -1;
+	count = (u64)build->generation.shape.blocks + build->generation.note_blocks;
+	bitmap = bg_bitmap_create(count);
+	if (bitmap < 0)
+		return -1;
+	blocks = bg_map_memory(bitmap, count * sizeof(*blocks));
+	result = blocks ? fill_and_swap(build, bitmap, blocks) : -1;
+	if (blocks)
+		munmap(blocks, count * sizeof(*blocks));
+	close(bitmap);
+	return bg_swap_settle(&build->store, build->root) || result ? -1 : 0;
+}
+
+void bg_build_end(struct bg_build *build)
+{
+	const struct bg_store *store = &build->store;
+
+	/* Marks that it has acknowledged keep a filter alive. */
+	if (build->created && build->lock >= 0 && !bg_store_epoch(store) &&
+	    !store->state->journal_head) {
+		int root_lock = bg_root_lock(build->root);
+
+		if (root_lock >= 0) {
+			bg_store_destroy(store, build->root);
+			bg_root_unlock(build->root, root_lock);
+		}
+	}
+	if (build->lock >= 0)
+		close(build->lock);
+	bg_store_close(&build->store);
+	bg_hashes_free(&build->hashes);
+	bg_replay_free(&build->replay);
+	free(build);
+}

@@ -1,0 +1,38 @@
+/* A build's keys, kept as 8-byte hashes until their count gives the bitmap its size. */
+#ifndef BG_HASHES_H
+#define BG_HASHES_H
+
+#include <pthread.h>
+
+#include "bits.h"
+#include "filter/spelling.h"
+#include "source/sink.h"
+
+struct bg_hashes {
+	struct bg_secret secret;
+	struct bg_key_rule rule;
+	/* Called under `lock` whenever a sink has filled a chunk. After -1 that sink fails. */
+	int (*on_chunk)(void *context, u64 hashes_so_far);
+	void *context;
+
+	pthread_mutex_t lock;
+	struct bg_collector *collectors;
+	u64 filled;
+};
+
+struct bg_hash_counts {
+	u64 keys, skipped, hashes;
+};
+
+/* Each call makes another sink, which `hashes` owns; NULL on failure. */
+struct bg_sink *bg_hashes_sink(struct bg_hashes *hashes);
+
+struct bg_hash_counts bg_hashes_count(const struct bg_hashes *hashes);
+
+/* Sets every hash's bits in a bitmap that nobody else sees yet. */
+void bg_hashes_set(const struct bg_hashes *hashes, struct bg_block *blocks,
+		   const struct bg_shape *shape);
+
+void bg_hashes_free(struct bg_hashes *hashes);
+
+#endif

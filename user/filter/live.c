@@ -1,0 +1,222 @@
+/* Opening a filter, and following it from one epoch to the next. */
+#include "filter/live.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static int hold(struct bg_held *held, const struct bg_store *store, u32 number, bool unmapped)
+{
+	held->generation = bg_store_generation(store, number);
+	held->shape = held->generation->shape;
+	held->rule = (struct bg_key_rule){held->shape.key_type, held->generation->collation};
+	held->note_slots = held->generation->note_slots;
+	held->size = ((size_t)held->shape.blocks + held->generation->note_blocks) *
+		     sizeof(struct bg_block);
+	if (!number)
+		return 0;
+	if (unmapped) {
+		held->fd = bg_pin_open(store->folder.text, bg_generation_pin(number).text);
+		return held->fd < 0 ? -1 : 0;
+	}
+	held->blocks =
+		bg_pin_memory(store->folder.text, bg_generation_pin(number).text, held->size);
+	return held->blocks ? 0 : -1;
+}
+
+static void release(struct bg_held *held)
+{
+	if (held->blocks)
+		munmap(held->blocks, held->size);
+	if (held->fd >= 0)
+		close(held->fd);
+}
+
+/*
+ * Frees a mapping's memory but keeps its addresses, since another thread may be in the middle of
+ * it. That thread sees zeros, finds that the epoch has changed, and starts again.
+ */
+static void retire(void *memory, size_t size)
+{
+	if (memory)
+		(void)!mmap(memory, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+}
+
+static void free_snapshot(struct bg_snapshot *snapshot)
+{
+	release(&snapshot->live);
+	release(&snapshot->next);
+	if (!snapshot->earlier || snapshot->earlier->store != snapshot->store) {
+		if (snapshot->store)
+			bg_store_close(snapshot->store);
+		free(snapshot->store);
+	}
+	free(snapshot);
+}
+
+/* A removed filter may have been loaded again under its name. */
+static int find_store(const struct bloomgate *filter, struct bg_snapshot *snapshot)
+{
+	const struct bg_snapshot *earlier = snapshot->earlier;
+
+	if (earlier && bg_store_epoch(earlier->store) != BG_EPOCH_REMOVED) {
+		snapshot->store = earlier->store;
+		return 0;
+	}
+	snapshot->store = calloc(1, sizeof(*snapshot->store));
+	if (!snapshot->store)
+		return bg_fail_errno("cannot open filter '%s'", filter->name);
+	return bg_store_open(snapshot->store, filter->root, filter->name) ||
+	       (!filter->unmapped && bg_store_open_journal(snapshot->store));
+}
+
+static int hold_generations(const struct bloomgate *filter, struct bg_snapshot *snapshot)
+{
+	u32 next = bg_epoch_next(snapshot->epoch);
+
+	errno = ENOENT;
+	if (snapshot->epoch == BG_EPOCH_REMOVED)
+		return bg_fail("filter '%s' has been removed; load it again", filter->name);
+	return hold(&snapshot->live, snapshot->store, bg_epoch_live(snapshot->epoch),
+		    filter->unmapped) ||
+	       (next && !filter->unmapped && hold(&snapshot->next, snapshot->store, next, false));
+}
+
+static struct bg_snapshot *take_snapshot(const struct bloomgate *filter)
+{
+	for (bool settled = false; !settled;) {
+		struct bg_snapshot *snapshot = malloc(sizeof(*snapshot));
+		int failed;
+
+		if (!snapshot) {
+			bg_set_errno_error("cannot open filter '%s'", filter->name);
+			return NULL;
+		}
+		*snapshot = (struct bg_snapshot){
+			.live.fd = -1, .next.fd = -1, .earlier = filter->current};
+		settled = find_store(filter, snapshot);
+		if (!settled) {
+			snapshot->state = snapshot->store->state;
+			snapshot->epoch = bg_store_epoch(snapshot->store);
+			failed = hold_generations(filter, snapshot);
+			settled = snapshot->epoch == bg_store_epoch(snapshot->store);
+			if (settled && !failed)
+				return snapshot;
+		}
+		free_snapshot(snapshot);
+	}
+	return NULL;
+}
+
+static bool is_current(const struct bg_snapshot *snapshot)
+{
+	return snapshot && snapshot->epoch == bg_store_epoch(snapshot->store);
+}
+
+struct bg_snapshot *bg_snapshot(struct bloomgate *filter)
+{
+	struct bg_snapshot *snapshot = __atomic_load_n(&filter->current, __ATOMIC_ACQUIRE), *stale;
+
+	if (is_current(snapshot))
+		return snapshot;
+	pthread_mutex_lock(&filter->refreshing);
+	snapshot = stale = filter->current;
+	if (!is_current(stale)) {
+		if (stale) {
+			retire(stale->live.blocks, stale->live.size);
+			retire(stale->next.blocks, stale->next.size);
+		}
+		snapshot = take_snapshot(filter);
+		if (snapshot)
+			__atomic_store_n(&filter->current, snapshot, __ATOMIC_RELEASE);
+		if (snapshot && stale && snapshot->store != stale->store)
+			retire(stale->store->journal.entries,
+			       stale->store->journal.size * sizeof(struct bg_journal_entry));
+	}
+	pthread_mutex_unlock(&filter->refreshing);
+	return snapshot;
+}
+
+static struct bloomgate *open_filter(const char *pin_root, const char *name, bool unmapped)
+{
+	struct bloomgate *filter = calloc(1, sizeof(*filter));
+	int cause;
+
+	if (filter) {
+		pthread_mutex_init(&filter->refreshing, NULL);
+		filter->unmapped = unmapped;
+		filter->root = strdup(bg_pin_root(pin_root));
+		filter->name = strdup(name);
+	}
+	if (!filter || !filter->root || !filter->name)
+		bg_set_errno_error("cannot open filter '%s'", name);
+	else if (bg_snapshot(filter))
+		return filter;
+	cause = errno;
+	bloomgate_close(filter);
+	errno = cause;
+	return NULL;
+}
+
+struct bloomgate *bloomgate_open(const char *pin_root, const char *name)
+{
+	return open_filter(pin_root, name, false);
+}
+
+struct bloomgate *bg_open_unmapped(const char *pin_root, const char *name)
+{
+	return open_filter(pin_root, name, true);
+}
+
+void bloomgate_close(struct bloomgate *filter)
+{
+	if (!filter)
+		return;
+	while (filter->current) {
+		struct bg_snapshot *snapshot = filter->current;
+
+		filter->current = snapshot->earlier;
+		free_snapshot(snapshot);
+	}
+	pthread_mutex_destroy(&filter->refreshing);
+	free(filter->root);
+	free(filter->name);
+	free(filter);
+}
+
+const struct bg_block *bg_held_block(void *bitmap, u32 index)
+{
+	struct bg_held *held = bitmap;
+
+	if (index >= held->size / sizeof(struct bg_block))
+		return NULL;
+	if (held->blocks)
+		return &held->blocks[index];
+	return bpf_map_lookup_elem(held->fd, &index, &held->fetched) ? NULL : &held->fetched;
+}
+
+static void lease(const struct bg_held *held, u64 until)
+{
+	if (held->generation && held->generation->new_keys == BG_NEW_KEYS_FOLLOWED)
+		__atomic_store_n(&held->generation->lease, until, __ATOMIC_SEQ_CST);
+}
+
+int bg_lease(struct bloomgate *filter, u64 until)
+{
+	struct bg_snapshot *snapshot;
+
+	do {
+		snapshot = bg_snapshot(filter);
+		if (!snapshot)
+			return -1;
+		lease(&snapshot->live, until);
+		lease(&snapshot->next, until);
+	} while (!is_current(snapshot));
+	return 0;
+}

@@ -1,0 +1,64 @@
+/* A live filter's handle, as far as it goes beyond the public header. */
+#ifndef BG_LIVE_H
+#define BG_LIVE_H
+
+#include <pthread.h>
+
+#include "bloomgate.h"
+#include "filter/spelling.h"
+#include "filter/store.h"
+#include "outcome.h"
+
+/* A generation as one process holds it. */
+struct bg_held {
+	struct bg_generation *generation;
+	struct bg_shape shape;
+	struct bg_key_rule rule;
+	u32 note_slots;
+	struct bg_block *blocks; /* NULL if there is no bitmap, or it is read through `fd` */
+	size_t size;
+	int fd;
+	struct bg_block fetched;
+};
+
+/* A filter as it stood in one epoch. Threads may use it until the handle is closed. */
+struct bg_snapshot {
+	u64 epoch;
+	struct bg_state *state;
+	struct bg_store *store;
+	struct bg_held live, next;
+	struct bg_snapshot *earlier;
+};
+
+struct bloomgate {
+	struct bg_snapshot *current;
+	pthread_mutex_t refreshing;
+	bool unmapped;
+	char *root, *name;
+};
+
+/*
+ * Like bloomgate_open(), for one thread that only checks a few keys: each block is fetched by a
+ * system call, which spares mapping a large bitmap.
+ */
+struct bloomgate *bg_open_unmapped(const char *pin_root, const char *name);
+
+/* The filter as it stands now; NULL if it has been removed or cannot be read. */
+struct bg_snapshot *bg_snapshot(struct bloomgate *filter);
+
+/* A bg_block_reader for a struct bg_held. */
+const struct bg_block *bg_held_block(void *held, u32 index);
+
+/* The hash that the live generation looks a requested key up by, or BG_NO_HASH. */
+u64 bg_requested_hash(const struct bg_snapshot *snapshot, const void *key, size_t len);
+
+/* BG_ABSENT, or why the key passes. */
+enum bg_outcome bg_judge_key(struct bloomgate *filter, const void *key, size_t len);
+
+/*
+ * Lets a followed filter say "absent" until the given bg_now() time; 0 takes that back. Every key
+ * that is committed before then must have been marked already.
+ */
+int bg_lease(struct bloomgate *filter, u64 until);
+
+#endif

@@ -1,0 +1,32 @@
+/* Carries recent marks from the journal into a generation that is being built. */
+#ifndef BG_REPLAY_H
+#define BG_REPLAY_H
+
+#include "filter/journal.h"
+#include "state.h"
+
+struct bg_replay {
+	const struct bg_journal *journal;
+	u64 position, grace;
+	u8 key_type;
+	u64 *hashes;
+	size_t count, room;
+};
+
+/* Starts at the generation's grace before now. */
+int bg_replay_begin(struct bg_replay *replay, const struct bg_journal *journal,
+		    const struct bg_generation *generation);
+
+/*
+ * Takes the marks made since the last call, before the ring comes round. The `last` call follows
+ * the announcement, when a marker that has not finished will find the new generation by itself.
+ */
+int bg_replay_collect(struct bg_replay *replay, bool last);
+
+/* Returns how many of the marks were new to the bitmap. */
+u64 bg_replay_set(const struct bg_replay *replay, struct bg_block *blocks,
+		  const struct bg_shape *shape);
+
+void bg_replay_free(struct bg_replay *replay);
+
+#endif

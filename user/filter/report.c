@@ -1,0 +1,139 @@
+#include "filter/report.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "filter/live.h"
+#include "filter/sizing.h"
+
+/* Keys fall evenly, so this many blocks tell the fill of any bitmap to a tenth of a percent. */
+#define SAMPLED_BLOCKS 2048
+
+/* A daemon reports at least this often. */
+#define DAEMON_SILENCE (3 * BG_SECOND)
+
+static bool daemon_is_silent(const struct bg_following *following)
+{
+	return bg_now() > following->reported_at + DAEMON_SILENCE;
+}
+
+const char *bg_unarmed_reason(const struct bg_state *state)
+{
+	const struct bg_following *following = &state->following;
+	u32 number = bg_epoch_live(__atomic_load_n(&state->epoch, __ATOMIC_SEQ_CST));
+	const struct bg_generation *live = &state->generations[number % 2];
+	bool troubled = *following->trouble && !daemon_is_silent(following) &&
+			memchr(following->trouble, 0, sizeof(following->trouble));
+
+	if (number && !live->unmarkable && bg_now() < live->lease)
+		return NULL;
+	if (troubled)
+		return following->trouble;
+	if (!number)
+		return "not loaded: its first load is still running, failed or has not begun";
+	if (live->unmarkable)
+		return "a new key has spellings that could not be marked; load it again";
+	if (daemon_is_silent(following))
+		return "the lease has expired: `bloomgate run` is stopped or frozen";
+	return following->idle ? "idle: it arms when absent keys are asked for"
+			       : "the lease has expired: the daemon is behind";
+}
+
+/* Adds the share of bits that are set, and the false-positive rate that follows from it. */
+static double add_fill(json_t *report, struct bg_held *live)
+{
+	const struct bg_shape *shape = &live->shape;
+	u32 count = BG_MIN(shape->blocks, SAMPLED_BLOCKS);
+	double set = 0, hits = 0, fill, rate;
+
+	for (u32 i = 0; i < count; i++) {
+		const struct bg_block *block = bg_held_block(live, i);
+		int bits = 0;
+
+		for (size_t word = 0; block && word < BG_COUNT(block->words); word++)
+			bits += __builtin_popcountll(block->words[word]);
+		set += bits;
+		hits += __builtin_powi((double)bits / BG_BLOCK_BITS, shape->per_block);
+	}
+	fill = set / (double)BG_MIN((u64)count * BG_BLOCK_BITS, shape->bits);
+	rate = pow(shape->classic ? fill : hits / count, shape->spread);
+	json_object_set_new(report, "fill", json_real(count ? fill : 0));
+	json_object_set_new(report, "estimated_fp_rate", json_real(count ? rate : 1));
+	return count ? rate : 0;
+}
+
+static json_t *following_report(const struct bg_following *following)
+{
+	bool running = !daemon_is_silent(following);
+
+	return json_pack("{sb sb sb sf sf sI}", "running", running, "exact", following->exact,
+			 "idle", running && following->idle, "round_trip_seconds",
+			 (double)following->round_trip / BG_SECOND, "lease_seconds",
+			 (double)following->lease_length / BG_SECOND, "deleted",
+			 (json_int_t)following->deleted);
+}
+
+static json_t *snapshot_report(struct bg_snapshot *snapshot, const char *name)
+{
+	const struct bg_generation *live = snapshot->live.generation;
+	const struct bg_shape *shape = &snapshot->live.shape;
+	const char *reason = bg_unarmed_reason(snapshot->state);
+	u64 keys = live->loaded + live->marked;
+	json_t *report = json_pack(
+		"{ss sb so? ss ss sI sI sI sI sI si si sb sI sf sI sI sf so}", "name", name,
+		"armed", !reason, "reason", reason ? bg_json_text(reason) : NULL, "key_type",
+		bg_choice_word("key-type", shape->key_type).text, "new_keys",
+		bg_choice_word("new-keys", live->new_keys).text, "keys", (json_int_t)keys, "marked",
+		(json_int_t)live->marked, "skipped", (json_int_t)live->skipped, "capacity",
+		(json_int_t)live->capacity, "bits", (json_int_t)shape->bits, "hashes",
+		(int)bg_shape_hashes(shape), "blocks_per_key", (int)shape->spread, "classic",
+		shape->classic, "bytes", (json_int_t)snapshot->live.size, "fp_rate", live->fp_rate,
+		"generation", (json_int_t)bg_epoch_live(snapshot->epoch), "built_at",
+		(json_int_t)live->built_at, "mark_grace_seconds",
+		(double)live->mark_grace / BG_SECOND, "source",
+		bg_json_bytes(live->source, strnlen(live->source, sizeof(live->source))));
+	double rate = add_fill(report, &snapshot->live);
+
+	/* Keys that repeat, or that find their bits set, make the count alone a poor guide. */
+	json_object_set_new(report, "needs_rebuild",
+			    json_boolean(live->fp_rate > 0 && rate > live->fp_rate &&
+					 (keys > live->capacity || rate > 2 * live->fp_rate)));
+	if (live->new_keys == BG_NEW_KEYS_FOLLOWED)
+		json_object_set_new(report, "following",
+				    following_report(&snapshot->state->following));
+	return report;
+}
+
+json_t *bg_filter_report(const char *root, const char *name)
+{
+	struct bloomgate *filter = bg_open_unmapped(root, name);
+	json_t *report = filter ? snapshot_report(filter->current, name) : NULL;
+
+	bloomgate_close(filter);
+	return report;
+}
+
+json_t *bg_filters_report(const char *root)
+{
+	struct dirent **names;
+	int count = bg_list(bg_path("%s/filters", root).text, &names), denied = 0;
+	json_t *reports = count < 0 ? NULL : json_array();
+
+	for (int i = 0; i < count && reports; i++) {
+		json_t *report = bg_filter_report(root, names[i]->d_name);
+
+		denied += !report && errno == EACCES;
+		if (report) {
+			json_array_append_new(reports, report);
+		} else if (denied == count || (errno != ENOENT && errno != EACCES)) {
+			json_decref(reports);
+			reports = NULL;
+		}
+	}
+	bg_list_free(names, count);
+	return reports;
+}

@@ -1,0 +1,38 @@
+/* From keys and a false-positive rate to the shape of a bitmap, and back. */
+#ifndef BG_SIZING_H
+#define BG_SIZING_H
+
+#include "base/options.h"
+#include "bits.h"
+
+#define BG_DEFAULT_FP_RATE 0.01
+
+/* The smallest shape that holds `capacity` keys at `rate`. */
+int bg_shape_for_rate(struct bg_shape *shape, u64 capacity, double rate);
+
+/* The shape of at most `bytes` that gives `capacity` keys the lowest rate. */
+int bg_shape_for_memory(struct bg_shape *shape, u64 capacity, u64 bytes);
+
+/* Gives the shape as many blocks as fit in `bytes`. */
+int bg_shape_resize(struct bg_shape *shape, u64 bytes);
+
+/* The shape that --bits and --hashes, or else --fp-rate, ask for. */
+int bg_shape_for_options(struct bg_shape *shape, const struct bg_options *options, u64 capacity);
+
+/* The expected false-positive rate with `keys` in the bitmap. */
+double bg_shape_rate(const struct bg_shape *shape, u64 keys);
+
+/* The most keys that the bitmap holds at `rate`. */
+u64 bg_shape_capacity(const struct bg_shape *shape, double rate);
+
+BG_INLINE u32 bg_shape_hashes(const struct bg_shape *shape)
+{
+	return (u32)shape->spread * shape->per_block;
+}
+
+BG_INLINE u64 bg_shape_bytes(const struct bg_shape *shape)
+{
+	return shape->blocks * sizeof(struct bg_block);
+}
+
+#endif

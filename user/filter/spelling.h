@@ -1,0 +1,32 @@
+/* From a key as it is stored to the hashes of every judged request that could find it. */
+#ifndef BG_SPELLING_H
+#define BG_SPELLING_H
+
+#include "key.h"
+
+#define BG_SPELLINGS_MAX 256
+
+/* How a generation's keys compare. */
+struct bg_key_rule {
+	u8 key_type;
+	u8 collation; /* for nocase: which other letters an ASCII spelling finds; 0 if unknown */
+};
+
+/* The cases that bg_stored_hashes() does not settle by itself. */
+int bg_odd_key_hashes(const struct bg_secret *secret, struct bg_key_rule rule, const u8 *key,
+		      size_t len, u64 hashes[BG_SPELLINGS_MAX]);
+
+/*
+ * Returns how many hashes there are: none if only requests that pass anyway find the key. Returns
+ * -1 if the spellings that find it cannot be listed.
+ */
+BG_INLINE int bg_stored_hashes(const struct bg_secret *secret, struct bg_key_rule rule,
+			       const void *key, size_t len, u64 hashes[BG_SPELLINGS_MAX])
+{
+	hashes[0] = bg_key_hash(secret, rule.key_type, key, len);
+	return BG_LIKELY(hashes[0] != BG_NO_HASH)
+		       ? 1
+		       : bg_odd_key_hashes(secret, rule, key, len, hashes);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Putting a finished bitmap in a filter's place. The caller holds the filter's lock. */
+#ifndef BG_SWAP_H
+#define BG_SWAP_H
+
+#include "filter/store.h"
+
+/* Pins the bitmap and names it in the epoch as next, so that markers set their bits in it too. */
+int bg_swap_announce(const struct bg_store *store, const char *root, int bitmap,
+		     const struct bg_generation *generation);
+
+/* Makes the announced generation live. */
+void bg_swap_commit(const struct bg_store *store);
+
+/*
+ * Withdraws any announced generation, and brings the pins into line with the epoch. It ends every
+ * swap, and mends one that was killed.
+ */
+int bg_swap_settle(const struct bg_store *store, const char *root);
+
+#endif

@@ -1,0 +1,27 @@
+/* Addresses, ports and networks, from text and back. */
+#ifndef BG_ADDRESS_H
+#define BG_ADDRESS_H
+
+#include <sys/socket.h>
+
+#include "base/text.h"
+#include "guard.h"
+
+/* 192.0.2.1:80 or [2001:db8::1]:80. The port comes back in network order. */
+int bg_parse_endpoint(const char *text, struct bg_address *address, u16 *port);
+
+/* A list of CIDR networks, or "any". */
+int bg_parse_clients(const char *text, struct bg_guard *guard);
+
+struct bg_phrase bg_address_phrase(const struct bg_address *address);
+struct bg_phrase bg_endpoint_phrase(const struct bg_address *address, u16 port);
+struct bg_phrase bg_network_phrase(const struct bg_network *network);
+
+bool bg_address_is_wildcard(const struct bg_address *address);
+
+/* False unless the socket address is IPv4 or IPv6. */
+bool bg_address_of_socket(const struct sockaddr *socket, struct bg_address *address);
+socklen_t bg_socket_of_address(const struct bg_address *address, u16 port,
+			       struct sockaddr_storage *socket);
+
+#endif

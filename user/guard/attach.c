@@ -1,0 +1,233 @@
+#include "guard/attach.h"
+
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "bloomgate.h"
+#include "filter/store.h"
+#include "guard/address.h"
+#include "guard/hook.h"
+#include "guard/pattern.h"
+#include "guard/protocol.h"
+
+/* Fills in what the options alone decide. */
+static int parse(const struct bg_options *options, struct bg_guard *guard,
+		 struct bg_pattern *pattern)
+{
+	const struct bg_protocol *protocol = bg_protocol(options->protocol);
+
+	if (!options->iface || !options->filter || !options->listen || !protocol)
+		return bg_fail("a guard needs an interface, --filter, --protocol and --listen");
+	guard->protocol = options->protocol;
+	return bg_name_verify(options->filter) ||
+			       bg_parse_endpoint(options->listen, &guard->listen, &guard->port) ||
+			       (options->clients && bg_parse_clients(options->clients, guard)) ||
+			       bg_pattern_from_options(pattern, options) ||
+			       protocol->verify(options, pattern)
+		       ? -1
+		       : 0;
+}
+
+static bool answers_datagrams(const struct bg_guard *guard)
+{
+	for (int i = 0; i < guard->pattern_count; i++)
+		if (guard->patterns[i].action == BG_ACTION_ANSWER)
+			return bg_protocol_of(guard)->transport == IPPROTO_UDP;
+	return false;
+}
+
+static int verify_clients(const struct bg_guard *guard)
+{
+	if (answers_datagrams(guard) && !guard->client_count)
+		return bg_fail(
+			"answers skip this host's firewall, so say who may get them: --clients "
+			"CIDR,... or `--clients any`");
+	return 0;
+}
+
+int bg_attach_verify(const struct bg_options *options)
+{
+	struct bg_guard guard = {.pattern_count = 1};
+
+	return parse(options, &guard, guard.patterns) || verify_clients(&guard) ? -1 : 0;
+}
+
+static int bind_filter(struct bg_attachment *attachment, struct bg_pattern *pattern)
+{
+	const struct bg_options *options = attachment->options;
+	struct bg_store store;
+	int result;
+
+	if (bg_store_open(&store, attachment->guards.root, options->filter))
+		return -1;
+	attachment->key_type = bg_store_live(&store)->shape.key_type;
+	if (bg_protocol(options->protocol)->key_types & BG_TYPE(attachment->key_type))
+		result = bg_pattern_bind(pattern, store.state, attachment->key_type);
+	else
+		result = bg_fail(
+			"a %s guard cannot use filter '%s', whose key type is %s; load it with "
+			"another --key-type",
+			bg_choice_word("protocol", options->protocol).text, options->filter,
+			bg_choice_word("key-type", attachment->key_type).text);
+	bg_store_close(&store);
+	return result;
+}
+
+static bool overlap(const struct bg_guard *a, const struct bg_guard *b)
+{
+	if (a->port != b->port || bg_protocol_of(a)->transport != bg_protocol_of(b)->transport)
+		return false;
+	for (int i = 0; i < a->address_count; i++)
+		for (int j = 0; j < b->address_count; j++)
+			if (bg_address_equal(&a->addresses[i], &b->addresses[j]))
+				return true;
+	return false;
+}
+
+static int verify_alone(const struct bg_attachment *attachment)
+{
+	bg_for_each_slot(slot, &attachment->guards) {
+		const struct bg_guard *other = &attachment->guards.slots[slot];
+
+		if (slot == attachment->old ? other->protocol != attachment->options->protocol
+					    : overlap(other, &attachment->guard))
+			return bg_fail(
+				"%s already has a %s guard on %s; attach to that one, or detach "
+				"it first",
+				attachment->interface.name,
+				bg_choice_word("protocol", other->protocol).text,
+				bg_endpoint_phrase(&other->listen, other->port).text);
+	}
+	return 0;
+}
+
+/* The guard as it stands, if there is one, with what the options add or change. */
+static int compose(struct bg_attachment *attachment, struct bg_pattern *pattern)
+{
+	const struct bg_options *options = attachment->options;
+	struct bg_guard *guard = &attachment->guard;
+
+	attachment->old = bg_guards_find(&attachment->guards, guard);
+	if (attachment->old >= 0)
+		*guard = attachment->guards.slots[attachment->old];
+	else if (getrandom(&guard->id, sizeof(guard->id), 0) < 0)
+		return bg_fail_errno("cannot draw an id");
+	memcpy(guard->mac, attachment->interface.mac, sizeof(guard->mac));
+	guard->mtu = (u16)BG_MIN(attachment->interface.mtu, 0xffff);
+	if ((options->clients && bg_parse_clients(options->clients, guard)) ||
+	    bind_filter(attachment, pattern) ||
+	    bg_interface_addresses(&attachment->interface, guard, &attachment->address_elsewhere) ||
+	    verify_alone(attachment))
+		return -1;
+	attachment->pattern = bg_pattern_put(guard, pattern);
+	return attachment->pattern ? verify_clients(guard) : -1;
+}
+
+/* Fails where native XDP would lose the guard's answers. */
+static int verify_native_answers(const struct bg_attachment *attachment)
+{
+	const struct bg_interface *interface = &attachment->interface;
+
+	if (!answers_datagrams(&attachment->guard))
+		return 0;
+	if (!strcmp(interface->driver, "veth") && !bg_veth_peer_takes_xdp(interface))
+		return bg_fail(
+			"answers from native XDP would vanish, because the peer of veth %s is "
+			"not known to have GRO on; run `ethtool -K PEER gro on` (Linux 6.3 or "
+			"later), or use --hook tc",
+			interface->name);
+	if (attachment->address_elsewhere && bg_interface_strips_tags(interface))
+		return bg_fail(
+			"answers from native XDP would lose their VLAN tags; run `ethtool -K %s "
+			"rxvlan off`, or use --hook tc",
+			interface->name);
+	return 0;
+}
+
+/* On these drivers an XDP program turns off offloads that other traffic depends on. */
+static bool native_xdp_suits(const struct bg_attachment *attachment)
+{
+	static const char *const harmed[] = {"",	   "veth",	"tun",
+					     "virtio_net", "hv_netvsc", "vmxnet3"};
+
+	for (size_t i = 0; i < BG_COUNT(harmed); i++)
+		if (!strcmp(attachment->interface.driver, harmed[i]))
+			return false;
+	return bg_protocol_of(&attachment->guard)->transport == IPPROTO_UDP &&
+	       !attachment->address_elsewhere;
+}
+
+static int install(struct bg_attachment *attachment, u8 hook)
+{
+	attachment->guard.hook = hook;
+	if (bg_hook_ensure(&attachment->guards, &attachment->interface, hook) ||
+	    bg_guards_replace(&attachment->guards, attachment->old, &attachment->guard))
+		return -1;
+	attachment->old = bg_guards_find(&attachment->guards, &attachment->guard);
+	bg_hooks_tidy(&attachment->guards);
+	return 0;
+}
+
+/* An interface has native or generic XDP, never both, so a guard goes between them by way of tc. */
+static int change_xdp_mode(struct bg_attachment *attachment, u8 hook)
+{
+	struct bg_guard earlier = attachment->guards.slots[attachment->old];
+	struct bg_path failure;
+
+	if (install(attachment, BG_HOOK_TC))
+		return -1;
+	if (!install(attachment, hook))
+		return 0;
+	failure = bg_path("%s", bloomgate_error());
+	attachment->guard = earlier;
+	return install(attachment, earlier.hook) ? -1 : bg_fail("%s", failure.text);
+}
+
+static int choose_hook_and_install(struct bg_attachment *attachment)
+{
+	u8 earlier = attachment->guard.hook;
+	u8 hook = attachment->options->hook ? attachment->options->hook : earlier;
+	bool taken = hook != BG_HOOK_TC &&
+		     bg_hook_verify_free(&attachment->guards, &attachment->interface);
+
+	if (hook <= BG_HOOK_AUTO) {
+		if (taken && bg_protocol_of(&attachment->guard)->transport == IPPROTO_UDP)
+			bg_log("%s; using tc", bloomgate_error());
+		if (!taken && native_xdp_suits(attachment) && !install(attachment, BG_HOOK_XDP))
+			return 0;
+		return install(attachment, BG_HOOK_TC);
+	}
+	if (taken)
+		return bg_fail("%s; use --hook tc", bloomgate_error());
+	if (hook == BG_HOOK_XDP && verify_native_answers(attachment))
+		return -1;
+	if (earlier && earlier != hook && earlier != BG_HOOK_TC && hook != BG_HOOK_TC)
+		return change_xdp_mode(attachment, hook);
+	return install(attachment, hook);
+}
+
+int bg_attach(const struct bg_options *options, u8 *hook_used)
+{
+	struct bg_attachment attachment = {.options = options};
+	const char *root = bg_pin_root(options->pin_root);
+	struct bg_pattern pattern;
+	int lock, result;
+
+	if (parse(options, &attachment.guard, &pattern) ||
+	    bg_interface_find(&attachment.interface, options->iface))
+		return -1;
+	lock = bg_root_lock(root);
+	if (lock < 0)
+		return -1;
+	result = bg_hooks_sweep(root) ||
+		 bg_guards_open(&attachment.guards, root, &attachment.interface);
+	if (!result) {
+		result = compose(&attachment, &pattern) || choose_hook_and_install(&attachment);
+		bg_hooks_tidy(&attachment.guards);
+	}
+	*hook_used = attachment.guard.hook;
+	bg_guards_close(&attachment.guards);
+	bg_root_unlock(root, lock);
+	return result ? -1 : 0;
+}

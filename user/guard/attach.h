@@ -1,0 +1,19 @@
+/* Attaching and detaching guards. Each change is whole or not at all. */
+#ifndef BG_ATTACH_H
+#define BG_ATTACH_H
+
+#include "base/options.h"
+
+/* Checks a guard's options as far as that needs no interface, filter or server. */
+int bg_attach_verify(const struct bg_options *options);
+
+/* Adds a guard on options->iface, or adds to or changes the one that listens there. */
+int bg_attach(const struct bg_options *options, u8 *hook_used);
+
+/* Removes the interface's guards, or the one at options->listen, or its pattern options->key. */
+int bg_detach(const struct bg_options *options);
+
+/* Removes a filter, unless a guard uses it. */
+int bg_remove_filter(const char *root, const char *name);
+
+#endif

@@ -1,0 +1,119 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "filter/store.h"
+#include "guard/address.h"
+#include "guard/attach.h"
+#include "guard/hook.h"
+#include "guard/pattern.h"
+
+/* Returns 1 if the guard had the pattern, 0 if not, and -1 on failure. */
+static int remove_pattern(struct bg_guards *guards, int slot, const struct bg_pattern *like)
+{
+	struct bg_guard guard = guards->slots[slot];
+	struct bg_pattern *pattern = bg_pattern_in(&guard, like);
+
+	if (!pattern)
+		return 0;
+	bg_pattern_remove(&guard, pattern);
+	return bg_guards_replace(guards, slot, guard.pattern_count ? &guard : NULL) ? -1 : 1;
+}
+
+static int remove_listener(struct bg_guards *guards, const struct bg_options *options)
+{
+	struct bg_pattern pattern;
+	struct bg_address address;
+	int removed = 0;
+	u16 port;
+
+	if (bg_parse_endpoint(options->listen, &address, &port) ||
+	    bg_pattern_parse(&pattern, options->key))
+		return -1;
+	bg_for_each_slot(slot, guards) {
+		const struct bg_guard *guard = &guards->slots[slot];
+		int found;
+
+		if (guard->port != port || !bg_address_equal(&guard->listen, &address))
+			continue;
+		found = options->key ? remove_pattern(guards, slot, &pattern)
+				     : !bg_guards_replace(guards, slot, NULL);
+		if (found < 0)
+			return -1;
+		removed += found;
+	}
+	if (!removed)
+		return bg_fail("%s has no guard on %s%s%s; `bloomgate status` lists them",
+			       options->iface, options->listen,
+			       options->key ? " with the pattern " : "",
+			       options->key ? options->key : "");
+	return 0;
+}
+
+static int remove_guards(struct bg_guards *guards, const struct bg_options *options)
+{
+	if (options->listen)
+		return remove_listener(guards, options);
+	if (!guards->table)
+		return bg_fail("%s has no guards; `bloomgate status` lists them", options->iface);
+	__atomic_store_n(&guards->table->live, 0, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+int bg_detach(const struct bg_options *options)
+{
+	const char *root = bg_pin_root(options->pin_root);
+	struct bg_interface interface;
+	struct bg_guards guards;
+	int lock, result;
+
+	if (options->key && !options->listen)
+		return bg_fail("--key needs --listen, to say whose pattern it is");
+	if (bg_interface_find(&interface, options->iface))
+		return -1;
+	lock = bg_root_lock(root);
+	if (lock < 0)
+		return -1;
+	result = bg_guards_open(&guards, root, &interface) || remove_guards(&guards, options);
+	bg_guards_close(&guards);
+	bg_hooks_sweep(root);
+	bg_root_unlock(root, lock);
+	return result ? -1 : 0;
+}
+
+static int verify_unused(struct bg_guards *guards, void *filter)
+{
+	const struct bg_state *state = filter;
+
+	bg_for_each_slot(slot, guards) {
+		const struct bg_guard *guard = &guards->slots[slot];
+
+		for (int i = 0; i < guard->pattern_count; i++)
+			if (guard->patterns[i].filter_id == state->id)
+				return bg_fail(
+					"filter '%s' is in use by the guard on %s %s; detach that "
+					"first",
+					state->name, guards->table->iface,
+					bg_endpoint_phrase(&guard->listen, guard->port).text);
+	}
+	return 0;
+}
+
+int bg_remove_filter(const char *root, const char *name)
+{
+	int root_lock = bg_root_lock(root), lock = -1;
+	struct bg_store store;
+
+	if (root_lock < 0)
+		return -1;
+	if (!bg_store_open(&store, root, name) && !bg_hooks_sweep(root) &&
+	    !bg_each_interface(root, verify_unused, store.state))
+		lock = bg_store_lock(&store);
+	if (lock >= 0) {
+		bg_store_open_journal(&store);
+		bg_store_destroy(&store, root);
+		close(lock);
+	}
+	bg_store_close(&store);
+	bg_root_unlock(root, root_lock);
+	return lock < 0 ? -1 : 0;
+}

@@ -1,0 +1,295 @@
+#include "guard/hook.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/if_link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "guard/object.h"
+
+/* Early enough to come before the filters that tc numbers by itself. */
+#define TC_PRIORITY 177
+
+/* The pin of each hook's link. That of tc is the program array that its entry program calls. */
+static const char *const pin_names[] = {
+	[BG_HOOK_XDP] = "xdp",
+	[BG_HOOK_XDP_GENERIC] = "xdp-generic",
+	[BG_HOOK_TC] = "tc_program",
+};
+
+static struct bg_path pin_path(const struct bg_guards *guards, u8 hook)
+{
+	return bg_path("%s/%s", guards->folder.text, pin_names[hook]);
+}
+
+static bool is_here(const struct bg_guards *guards)
+{
+	return guards->table->netns == bg_netns_cookie();
+}
+
+static struct bpf_prog_info program_info(int program)
+{
+	struct bpf_prog_info info = {0};
+
+	bpf_obj_get_info_by_fd(program, &info, &(u32){sizeof(info)});
+	return info;
+}
+
+/* The entry program's id is its handle too, so two pin roots never take each other's filter. */
+#define TC_FILTER(guards)                                                           \
+	LIBBPF_OPTS(bpf_tc_hook, ingress, .ifindex = (int)(guards)->table->ifindex, \
+		    .attach_point = BPF_TC_INGRESS);                                \
+	LIBBPF_OPTS(bpf_tc_opts, filter, .handle = (guards)->table->tc_program,     \
+		    .priority = TC_PRIORITY)
+
+static bool tc_is_attached(const struct bg_guards *guards)
+{
+	TC_FILTER(guards);
+	int program;
+
+	if (!filter.handle)
+		return false;
+	if (is_here(guards))
+		return !bpf_tc_query(&ingress, &filter);
+	/* Only its filter holds the entry program, so it is gone when the interface is. */
+	program = bpf_prog_get_fd_by_id(filter.handle);
+	if (program >= 0)
+		close(program);
+	return program != -ENOENT;
+}
+
+bool bg_hook_is_attached(const struct bg_guards *guards, u8 hook)
+{
+	struct bpf_link_info info = {0};
+	int link;
+
+	if (!guards->table)
+		return false;
+	if (hook == BG_HOOK_TC)
+		return tc_is_attached(guards);
+	link = bpf_obj_get(pin_path(guards, hook).text);
+	if (link < 0)
+		return false;
+	bpf_obj_get_info_by_fd(link, &info, &(u32){sizeof(info)});
+	close(link);
+	return info.xdp.ifindex;
+}
+
+bool bg_interface_exists(const struct bg_guards *guards)
+{
+	char name[IF_NAMESIZE];
+
+	if (!guards->table)
+		return false;
+	if (is_here(guards))
+		return if_indextoname(guards->table->ifindex, name);
+	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
+		if (bg_hook_is_attached(guards, hook))
+			return true;
+	return false;
+}
+
+/* Makes the object's program the one that runs on a hook whose pin exists. */
+static int switch_program(const struct bg_guards *guards, u8 hook, const struct bpf_object *object)
+{
+	int program =
+		bg_object_program(object, hook == BG_HOOK_TC ? "bloomgate_tc" : "bloomgate_xdp");
+	int holder = bg_pin_open(guards->folder.text, pin_names[hook]), result = 0;
+
+	if (holder < 0)
+		return -1;
+	if (hook == BG_HOOK_TC ? bpf_map_update_elem(holder, &(u32){0}, &program, 0)
+			       : bpf_link_update(holder, program, NULL))
+		result = bg_fail_errno("cannot switch the program of %s", guards->folder.text);
+	close(holder);
+	return result;
+}
+
+static int attach_tc(struct bg_guards *guards, const struct bpf_object *object)
+{
+	int entry = bg_object_program(object, "bloomgate_entry"), made;
+
+	guards->table->tc_program = program_info(entry).id;
+	TC_FILTER(guards);
+	if (switch_program(guards, BG_HOOK_TC, object))
+		return -1;
+	filter.prog_fd = entry;
+	made = bpf_tc_hook_create(&ingress);
+	if ((made && made != -EEXIST) || bpf_tc_attach(&ingress, &filter))
+		return bg_fail_errno("cannot add a tc filter of priority %d to %s", TC_PRIORITY,
+				     guards->table->iface);
+	return 0;
+}
+
+static int verify_no_xdp(const struct bg_interface *interface)
+{
+	LIBBPF_OPTS(bpf_xdp_query_opts, holders);
+	struct bpf_prog_info holder = {0};
+	int program;
+
+	bpf_xdp_query((int)interface->index, 0, &holders);
+	holder.id = holders.drv_prog_id ? holders.drv_prog_id : holders.skb_prog_id;
+	if (!holder.id)
+		return 0;
+	program = bpf_prog_get_fd_by_id(holder.id);
+	if (program >= 0) {
+		holder = program_info(program);
+		close(program);
+	}
+	return bg_fail("the XDP hook of %s is taken by the program '%s' (id %u)", interface->name,
+		       holder.name, holder.id);
+}
+
+int bg_hook_verify_free(const struct bg_guards *guards, const struct bg_interface *interface)
+{
+	if (bg_hook_is_attached(guards, BG_HOOK_XDP) ||
+	    bg_hook_is_attached(guards, BG_HOOK_XDP_GENERIC))
+		return 0;
+	return verify_no_xdp(interface);
+}
+
+static int fail_xdp(const struct bg_interface *interface, u8 hook)
+{
+	if (errno == EPERM)
+		return bg_fail_errno("cannot attach to %s", interface->name);
+	if (errno == EEXIST)
+		return bg_fail(
+			"other guards on %s use the other kind of XDP, and the two cannot be "
+			"mixed; use theirs, or --hook tc",
+			interface->name);
+	return bg_fail("%s (MTU %u) does not take %s XDP: %s; use --hook tc", interface->name,
+		       interface->mtu, hook == BG_HOOK_XDP ? "native" : "generic", strerror(errno));
+}
+
+static int attach_xdp(const struct bg_guards *guards, const struct bg_interface *interface, u8 hook,
+		      const struct bpf_object *object)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options,
+		    .flags = hook == BG_HOOK_XDP ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE);
+	int link = bpf_link_create(bg_object_program(object, "bloomgate_xdp"),
+				   (int)interface->index, BPF_XDP, &options);
+	int result;
+
+	if (link < 0)
+		return fail_xdp(interface, hook);
+	unlink(pin_path(guards, hook).text);
+	result = bg_pin(link, guards->folder.text, pin_names[hook]);
+	close(link);
+	return result;
+}
+
+int bg_hook_ensure(struct bg_guards *guards, const struct bg_interface *interface, u8 hook)
+{
+	struct bpf_object *object;
+	int result;
+
+	if (bg_hook_is_attached(guards, hook))
+		return bg_guards_adopt(guards, interface);
+	mkdir(bg_path("%s/guards", guards->root).text, 0700);
+	object = bg_object_load(hook == BG_HOOK_TC, guards->root, guards->folder.text);
+	if (!object)
+		return -1;
+	result = bg_guards_adopt(guards, interface) ||
+		 (hook == BG_HOOK_TC ? attach_tc(guards, object)
+				     : attach_xdp(guards, interface, hook, object));
+	bpf_object__close(object);
+	return result ? -1 : 0;
+}
+
+/* The clsact qdisc stays: other filters may have come to rely on it. */
+static void release(const struct bg_guards *guards, u8 hook)
+{
+	TC_FILTER(guards);
+	struct bg_path pin = pin_path(guards, hook);
+	int link = hook == BG_HOOK_TC ? -1 : bpf_obj_get(pin.text);
+
+	/* Unpinning alone would free the hook only some time later. */
+	if (link >= 0) {
+		bpf_link_detach(link);
+		close(link);
+	}
+	if (hook == BG_HOOK_TC && filter.handle) {
+		if (is_here(guards))
+			bpf_tc_detach(&ingress, &filter);
+		guards->table->tc_program = 0;
+	}
+	unlink(pin.text);
+}
+
+static bool is_needed(const struct bg_guards *guards, u8 hook)
+{
+	bg_for_each_slot(slot, guards)
+		if (guards->slots[slot].hook == hook)
+			return true;
+	return false;
+}
+
+void bg_hooks_tidy(struct bg_guards *guards)
+{
+	for (u8 hook = BG_HOOK_XDP; guards->table && hook <= BG_HOOK_TC; hook++)
+		if (!is_needed(guards, hook))
+			release(guards, hook);
+	if (!guards->table || !guards->table->live || !bg_interface_exists(guards)) {
+		bg_guards_close(guards);
+		bg_unpin_folder(guards->folder.text);
+	}
+}
+
+static int tidy(struct bg_guards *guards, void *context)
+{
+	bg_hooks_tidy(guards);
+	return 0;
+}
+
+int bg_hooks_sweep(const char *root)
+{
+	return bg_each_interface(root, tidy, NULL);
+}
+
+/* A program that has passed the verifier and waits for its turn. */
+struct replacement {
+	struct bg_guards guards;
+	u8 hook;
+	struct bpf_object *object;
+	struct replacement *next;
+};
+
+static int load_replacements(struct bg_guards *guards, void *context)
+{
+	struct replacement **list = context;
+
+	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++) {
+		struct replacement *replacement;
+
+		if (!bg_hook_is_attached(guards, hook))
+			continue;
+		replacement = calloc(1, sizeof(*replacement));
+		if (!replacement)
+			return bg_fail_errno("cannot upgrade");
+		*replacement = (struct replacement){.hook = hook, .next = *list};
+		replacement->guards.folder = guards->folder;
+		*list = replacement;
+		replacement->object =
+			bg_object_load(hook == BG_HOOK_TC, guards->root, guards->folder.text);
+		if (!replacement->object)
+			return -1;
+	}
+	return 0;
+}
+
+int bg_hooks_upgrade(const char *root)
+{
+	struct replacement *list = NULL;
+	int result = bg_each_interface(root, load_replacements, &list), count = 0;
+
+	for (struct replacement *next; list; list = next, count++) {
+		next = list->next;
+		result = result || switch_program(&list->guards, list->hook, list->object);
+		bpf_object__close(list->object);
+		free(list);
+	}
+	return result ? -1 : count;
+}

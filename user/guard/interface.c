@@ -1,0 +1,176 @@
+#include "guard/interface.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <libmnl/libmnl.h>
+#include <linux/ethtool.h>
+#include <linux/genetlink.h>
+#include <linux/sockios.h>
+#include <net/if_arp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "guard/address.h"
+
+/* From <linux/netdev.h>, which is newer than the oldest headers that we build with. */
+#define NETDEV_CMD_DEV_GET 1
+#define NETDEV_A_DEV_IFINDEX 1
+#define NETDEV_A_DEV_XDP_FEATURES 3
+#define NETDEV_XDP_ACT_NDO_XMIT 4
+
+static int ask(const char *name, unsigned long what, struct ifreq *request)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), result;
+
+	if (fd < 0)
+		return -1;
+	snprintf(request->ifr_name, sizeof(request->ifr_name), "%s", name);
+	result = ioctl(fd, what, request);
+	close(fd);
+	return result;
+}
+
+static int ask_ethtool(const char *name, void *command)
+{
+	return ask(name, SIOCETHTOOL, &(struct ifreq){.ifr_data = command});
+}
+
+u64 bg_netns_cookie(void)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	socklen_t len = sizeof(u64);
+	u64 cookie = 0;
+
+	if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &len))
+		bg_set_errno_error("cannot identify the network namespace (Linux 6.1 is needed)");
+	if (fd >= 0)
+		close(fd);
+	return cookie;
+}
+
+int bg_interface_find(struct bg_interface *interface, const char *name)
+{
+	struct ethtool_drvinfo driver = {.cmd = ETHTOOL_GDRVINFO};
+	struct ifreq mtu = {0}, hardware = {0};
+
+	*interface = (struct bg_interface){.index = if_nametoindex(name)};
+	if (!interface->index || !if_indextoname(interface->index, interface->name))
+		return bg_fail(
+			"there is no interface '%s' in this network namespace; `ip link` lists "
+			"them",
+			name);
+	if (ask(name, SIOCGIFMTU, &mtu) || ask(name, SIOCGIFHWADDR, &hardware))
+		return bg_fail_errno("cannot read the settings of %s", name);
+	interface->loopback = hardware.ifr_hwaddr.sa_family == ARPHRD_LOOPBACK;
+	if (!interface->loopback && hardware.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		return bg_fail("%s carries no Ethernet frames; guard an Ethernet interface or lo",
+			       name);
+	interface->mtu = (u32)mtu.ifr_mtu;
+	memcpy(interface->mac, hardware.ifr_hwaddr.sa_data, sizeof(interface->mac));
+	if (!ask_ethtool(name, &driver))
+		memcpy(interface->driver, driver.driver, sizeof(interface->driver));
+	interface->netns = bg_netns_cookie();
+	return interface->netns ? 0 : -1;
+}
+
+/* An IPv4 address is listed under its label, as in eth0:1. */
+static bool belongs_to(const struct ifaddrs *entry, const struct bg_interface *interface)
+{
+	size_t len = strlen(interface->name);
+
+	return !strncmp(entry->ifa_name, interface->name, len) &&
+	       (!entry->ifa_name[len] || entry->ifa_name[len] == ':');
+}
+
+static bool is_loopback_range(const struct bg_address *address)
+{
+	return bg_address_is_v4(address) && ((const u8 *)address)[12] == 127;
+}
+
+int bg_interface_addresses(const struct bg_interface *interface, struct bg_guard *guard,
+			   bool *elsewhere)
+{
+	const struct bg_address *listen = &guard->listen;
+	bool wildcard = bg_address_is_wildcard(listen);
+	bool local = interface->loopback && is_loopback_range(listen);
+	struct ifaddrs *entries;
+	u32 own = 0;
+
+	if (getifaddrs(&entries))
+		return bg_fail_errno("cannot list this host's addresses");
+	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+		struct bg_address address;
+
+		if (!entry->ifa_addr || !bg_address_of_socket(entry->ifa_addr, &address) ||
+		    (wildcard ? bg_address_is_v4(&address) != bg_address_is_v4(listen)
+			      : !bg_address_equal(&address, listen)))
+			continue;
+		local = true;
+		if (belongs_to(entry, interface))
+			guard->addresses[own++ % BG_ADDRESSES_MAX] = address;
+	}
+	freeifaddrs(entries);
+
+	*elsewhere = !own;
+	guard->address_count = wildcard ? (u8)own : 1;
+	if (!wildcard)
+		guard->addresses[0] = *listen;
+	if (!wildcard && !local)
+		return bg_fail(
+			"%s is not an address of this host, and forwarded traffic is never "
+			"guarded; guard a container's server inside its own network namespace",
+			bg_address_phrase(listen).text);
+	if (wildcard && (!own || own > BG_ADDRESSES_MAX))
+		return bg_fail("%s has %u IPv%d addresses, and a guard takes 1 to %d; name one in "
+			       "--listen",
+			       interface->name, own, bg_address_is_v4(listen) ? 4 : 6,
+			       BG_ADDRESSES_MAX);
+	return 0;
+}
+
+bool bg_interface_strips_tags(const struct bg_interface *interface)
+{
+	struct ethtool_value flags = {.cmd = ETHTOOL_GFLAGS};
+
+	return !ask_ethtool(interface->name, &flags) && flags.data & ETH_FLAG_RXVLAN;
+}
+
+/* Sends a generic netlink request with one attribute, and returns a number from the reply, or 0. */
+static u64 ask_netlink(u16 family, u8 command, u16 given, const void *data, size_t len, u16 wanted)
+{
+	char buffer[8192] __attribute__((aligned(4)));
+	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_GENERIC, SOCK_CLOEXEC);
+	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
+	struct genlmsghdr *header = mnl_nlmsg_put_extra_header(message, sizeof(*header));
+	const struct nlattr *attribute;
+	u64 value = 0;
+
+	if (!netlink)
+		return 0;
+	message->nlmsg_type = family;
+	message->nlmsg_flags = NLM_F_REQUEST;
+	*header = (struct genlmsghdr){.cmd = command, .version = 1};
+	mnl_attr_put(message, given, len, data);
+	if (mnl_socket_sendto(netlink, message, message->nlmsg_len) > 0 &&
+	    mnl_socket_recvfrom(netlink, buffer, sizeof(buffer)) > 0 &&
+	    message->nlmsg_type == family)
+		mnl_attr_for_each(attribute, message, sizeof(*header))
+			if (mnl_attr_get_type(attribute) == wanted)
+				memcpy(&value, mnl_attr_get_payload(attribute),
+				       BG_MIN(mnl_attr_get_payload_len(attribute), sizeof(value)));
+	mnl_socket_close(netlink);
+	return value;
+}
+
+bool bg_veth_peer_takes_xdp(const struct bg_interface *interface)
+{
+	u16 netdev = (u16)ask_netlink(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, CTRL_ATTR_FAMILY_NAME,
+				      "netdev", sizeof("netdev"), CTRL_ATTR_FAMILY_ID);
+
+	return netdev && ask_netlink(netdev, NETDEV_CMD_DEV_GET, NETDEV_A_DEV_IFINDEX,
+				     &interface->index, sizeof(u32), NETDEV_A_DEV_XDP_FEATURES) &
+				 NETDEV_XDP_ACT_NDO_XMIT;
+}

@@ -1,0 +1,174 @@
+#include "guard/pattern.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#define PLACEHOLDER "{key}"
+
+int bg_pattern_parse(struct bg_pattern *pattern, const char *text)
+{
+	const char *key, *suffix;
+
+	*pattern = (struct bg_pattern){0};
+	if (!text)
+		return 0;
+	key = strstr(text, PLACEHOLDER);
+	suffix = key ? key + strlen(PLACEHOLDER) : NULL;
+	if (!key || strstr(suffix, PLACEHOLDER))
+		return bg_fail("--key needs {key} exactly once, as in 'user:{key}', not '%s'",
+			       text);
+	if (key - text > BG_AFFIX_MAX || strlen(suffix) > BG_AFFIX_MAX)
+		return bg_fail("the limit for the text on each side of {key} is %d bytes",
+			       BG_AFFIX_MAX);
+	pattern->prefix_len = (u8)(key - text);
+	pattern->suffix_len = (u8)strlen(suffix);
+	memcpy(pattern->prefix, text, pattern->prefix_len);
+	memcpy(pattern->suffix, suffix, pattern->suffix_len);
+	return 0;
+}
+
+static int parse_except(struct bg_pattern *pattern, const char *list)
+{
+	if (!*list)
+		return bg_fail("--except takes a list of words, or `none`");
+	if (strlen(list) >= sizeof(pattern->except_text))
+		return bg_fail("the limit for --except is %zu bytes",
+			       sizeof(pattern->except_text) - 1);
+	snprintf(pattern->except_text, sizeof(pattern->except_text), "%s", list);
+	if (!strcmp(list, "none"))
+		return 0;
+	while (*(list += strspn(list, ", "))) {
+		size_t len = strcspn(list, ","), kept = len;
+
+		if (pattern->except_count == BG_EXCEPT_MAX)
+			return bg_fail("the limit for --except is %d words", BG_EXCEPT_MAX);
+		while (list[kept - 1] == ' ')
+			kept--;
+		pattern->except[pattern->except_count++] = bg_except_print((const u8 *)list, kept);
+		list += len;
+	}
+	return 0;
+}
+
+static int read_sentinel(struct bg_pattern *pattern, const struct bg_options *options)
+{
+	size_t len = options->sentinel ? strlen(options->sentinel) : 0;
+	FILE *file;
+
+	if (options->sentinel && options->sentinel_file)
+		return bg_fail("give either --sentinel or --sentinel-file");
+	if (options->sentinel)
+		memcpy(pattern->sentinel, options->sentinel, BG_MIN(len, BG_SENTINEL_MAX));
+	if (options->sentinel_file) {
+		file = fopen(options->sentinel_file, "re");
+		if (file)
+			len = fread(pattern->sentinel, 1, sizeof(pattern->sentinel), file);
+		if (!file || ferror(file) | fclose(file))
+			return bg_fail_errno("cannot read %s", options->sentinel_file);
+	}
+	if (len > BG_SENTINEL_MAX)
+		return bg_fail("the limit for a sentinel is %d bytes", BG_SENTINEL_MAX);
+	pattern->has_sentinel = options->sentinel || options->sentinel_file;
+	pattern->sentinel_len = (u8)len;
+	return 0;
+}
+
+int bg_pattern_from_options(struct bg_pattern *pattern, const struct bg_options *options)
+{
+	if (bg_pattern_parse(pattern, options->key) ||
+	    (options->except && parse_except(pattern, options->except)))
+		return -1;
+	pattern->action = options->action ? options->action : BG_ACTION_ANSWER;
+	return read_sentinel(pattern, options);
+}
+
+/*
+ * The punctuation on either side of {key} ends a segment; where there is none, a colon does. A
+ * hyphen is part of a number or a UUID, and other words pass those types by themselves.
+ */
+static void choose_separators(struct bg_pattern *pattern, u8 key_type)
+{
+	u8 before = pattern->prefix_len ? pattern->prefix[pattern->prefix_len - 1] : 0;
+	u8 sides[] = {before ? before : pattern->suffix[0],
+		      pattern->suffix[0] ? pattern->suffix[0] : before};
+
+	pattern->segmented = pattern->prefix_len || pattern->suffix_len;
+	for (size_t i = 0; i < BG_COUNT(sides); i++) {
+		bool in_value = sides[i] == '-' && BG_TYPE(key_type) & BG_VALUE_TYPES;
+
+		pattern->separators[i] =
+			isalnum(sides[i]) || sides[i] > '~' || in_value ? ':' : sides[i];
+	}
+}
+
+int bg_pattern_bind(struct bg_pattern *pattern, const struct bg_state *filter, u8 key_type)
+{
+	bool bare = !pattern->prefix_len && !pattern->suffix_len;
+
+	if (!bare && !*pattern->except_text && BG_TYPE(key_type) & BG_TEXT_TYPES)
+		return bg_fail(
+			"filter '%s' holds text, so a word that fits %s but is not a row, like "
+			"`me` or `count`, would be refused; list such words in --except, or say "
+			"`--except none`",
+			filter->name, bg_pattern_text(pattern).text);
+	/* A rebuild may change the type, and text lets fewer words pass than a value does. */
+	pattern->key_types = (u8)BG_TYPE(key_type);
+	if (key_type != BG_KEY_DNS)
+		pattern->key_types |= BG_VALUE_TYPES;
+	if (BG_TYPE(key_type) & BG_TEXT_TYPES)
+		pattern->key_types |= BG_TEXT_TYPES;
+	pattern->filter_id = filter->id;
+	pattern->filter_slot = filter->slot;
+	memcpy(pattern->filter, filter->name, sizeof(pattern->filter));
+	choose_separators(pattern, key_type);
+	return 0;
+}
+
+struct bg_pattern_text bg_pattern_text(const struct bg_pattern *pattern)
+{
+	struct bg_pattern_text text;
+
+	snprintf(text.text, sizeof(text.text), "%s" PLACEHOLDER "%s", pattern->prefix,
+		 pattern->suffix);
+	return text;
+}
+
+struct bg_pattern *bg_pattern_in(struct bg_guard *guard, const struct bg_pattern *like)
+{
+	for (int i = 0; i < guard->pattern_count; i++)
+		if (!strcmp(bg_pattern_text(&guard->patterns[i]).text, bg_pattern_text(like).text))
+			return &guard->patterns[i];
+	return NULL;
+}
+
+static int specificity(const struct bg_pattern *pattern)
+{
+	return pattern->prefix_len + pattern->suffix_len;
+}
+
+struct bg_pattern *bg_pattern_put(struct bg_guard *guard, const struct bg_pattern *pattern)
+{
+	struct bg_pattern *place = bg_pattern_in(guard, pattern);
+
+	if (!place && guard->pattern_count == BG_PATTERNS_MAX) {
+		bg_set_error("the limit is %d key patterns on a guard", BG_PATTERNS_MAX);
+		return NULL;
+	}
+	if (!place)
+		for (place = &guard->patterns[guard->pattern_count++];
+		     place > guard->patterns && specificity(place - 1) < specificity(pattern);
+		     place--)
+			place[0] = place[-1];
+	*place = *pattern;
+	return place;
+}
+
+void bg_pattern_remove(struct bg_guard *guard, struct bg_pattern *pattern)
+{
+	const struct bg_pattern *last = &guard->patterns[--guard->pattern_count];
+
+	memmove(pattern, pattern + 1, (size_t)(last - pattern) * sizeof(*pattern));
+}

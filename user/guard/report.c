@@ -1,0 +1,147 @@
+#include "guard/report.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "filter/report.h"
+#include "filter/store.h"
+#include "guard/address.h"
+#include "guard/hook.h"
+#include "guard/pattern.h"
+
+static const struct {
+	const char *name, *meaning;
+} outcomes[] = {
+#define ROW(id, name, meaning) {name, meaning},
+	BG_OUTCOMES(ROW)
+#undef ROW
+};
+
+const char *bg_outcome_name(unsigned outcome)
+{
+	return outcome < BG_COUNT(outcomes) ? outcomes[outcome].name : "absent";
+}
+
+const char *bg_outcome_meaning(const char *name)
+{
+	for (size_t i = 0; i < BG_COUNT(outcomes); i++)
+		if (!strcmp(outcomes[i].name, name))
+			return outcomes[i].meaning;
+	return name;
+}
+
+/* Why the pattern passes everything just now, or NULL. */
+static json_t *passing_reason(const char *root, const struct bg_pattern *pattern)
+{
+	struct bg_store store;
+	const char *reason;
+	json_t *text;
+
+	if (bg_store_open(&store, root, pattern->filter) || store.state->id != pattern->filter_id)
+		reason = "its filter was removed; attach again";
+	else if (!(pattern->key_types & BG_TYPE(bg_store_live(&store)->shape.key_type)))
+		reason = outcomes[BG_KEY_TYPE].meaning;
+	else
+		reason = bg_unarmed_reason(store.state);
+	text = reason ? bg_json_text(reason) : NULL;
+	bg_store_close(&store);
+	return text;
+}
+
+static json_t *pattern_report(const char *root, const struct bg_pattern *pattern)
+{
+	return json_pack(
+		"{so so ss so? so? so?}", "key", bg_json_text(bg_pattern_text(pattern).text),
+		"filter", bg_json_text(pattern->filter), "action",
+		bg_choice_word("action", pattern->action).text, "sentinel",
+		pattern->has_sentinel ? bg_json_bytes(pattern->sentinel, pattern->sentinel_len)
+				      : NULL,
+		"except", *pattern->except_text ? bg_json_text(pattern->except_text) : NULL,
+		"reason", passing_reason(root, pattern));
+}
+
+static int add_counters(json_t *report, const struct bg_guards *guards,
+			const struct bg_guard *guard)
+{
+	struct bg_counters counters;
+	u64 stopped = 0, passed = 0;
+	json_t *each;
+
+	if (bg_guards_count(guards, guard, &counters))
+		return -1;
+	each = json_object();
+	for (size_t i = 0; i < BG_COUNT(outcomes); i++) {
+		json_object_set_new(each, outcomes[i].name,
+				    json_integer((json_int_t)counters.outcomes[i]));
+		*(i == BG_ANSWERED || i == BG_DROPPED ? &stopped : &passed) += counters.outcomes[i];
+	}
+	json_object_set_new(report, "stopped", json_integer((json_int_t)stopped));
+	json_object_set_new(report, "passed", json_integer((json_int_t)passed));
+	json_object_set_new(report, "outcomes", each);
+	return 0;
+}
+
+static json_t *guard_report(const struct bg_guards *guards, const struct bg_guard *guard)
+{
+	json_t *addresses = json_array(), *clients = json_array(), *patterns = json_array();
+	bool here = guards->table->netns == bg_netns_cookie();
+	char iface[IF_NAMESIZE];
+
+	/* It may have been renamed. */
+	if (!here || !if_indextoname(guards->table->ifindex, iface))
+		memcpy(iface, guards->table->iface, sizeof(iface));
+	for (int i = 0; i < guard->address_count; i++)
+		json_array_append_new(addresses,
+				      json_string(bg_address_phrase(&guard->addresses[i]).text));
+	for (int i = 0; i < guard->client_count; i++)
+		json_array_append_new(clients,
+				      json_string(bg_network_phrase(&guard->clients[i]).text));
+	for (int i = 0; i < guard->pattern_count; i++)
+		json_array_append_new(patterns, pattern_report(guards->root, &guard->patterns[i]));
+	return json_pack("{so ss ss ss sb sI sb so so so}", "iface", bg_json_text(iface), "listen",
+			 bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
+			 bg_choice_word("protocol", guard->protocol).text, "hook",
+			 bg_choice_word("hook", guard->hook).text, "attached",
+			 bg_hook_is_attached(guards, guard->hook), "netns",
+			 (json_int_t)guards->table->netns, "in_this_netns", here, "addresses",
+			 addresses, "clients", clients, "patterns", patterns);
+}
+
+static int add_guards(struct bg_guards *guards, void *reports)
+{
+	/* Read once, so that a guard that changes meanwhile is listed exactly once. */
+	u64 live = bg_interface_exists(guards)
+			   ? __atomic_load_n(&guards->table->live, __ATOMIC_SEQ_CST)
+			   : 0;
+
+	for (; live; live &= live - 1) {
+		const struct bg_guard *guard = &guards->slots[__builtin_ctzll(live)];
+		json_t *report = guard_report(guards, guard);
+
+		if (!add_counters(report, guards, guard)) {
+			json_array_append_new(reports, report);
+			continue;
+		}
+		json_decref(report);
+		if (errno != ENOENT)
+			return -1;
+	}
+	return 0;
+}
+
+json_t *bg_status_report(const char *root)
+{
+	json_t *filters = bg_root_verify(root) ? NULL : bg_filters_report(root), *guards;
+
+	if (!filters)
+		return NULL;
+	guards = json_array();
+	/* A filter's group sees the filter, and no guards. */
+	if (bg_each_interface(root, add_guards, guards) && errno != EACCES) {
+		json_decref(filters);
+		json_decref(guards);
+		return NULL;
+	}
+	return json_pack("{so so}", "filters", filters, "guards", guards);
+}

@@ -1,0 +1,167 @@
+#include "guard/table.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "guard/protocol.h"
+
+#define SLOTS_SIZE (BG_GUARD_SLOTS * sizeof(struct bg_guard))
+
+void bg_guards_close(struct bg_guards *guards)
+{
+	if (guards->table)
+		munmap(guards->table, sizeof(*guards->table));
+	if (guards->slots)
+		munmap(guards->slots, SLOTS_SIZE);
+	guards->table = NULL;
+	guards->slots = NULL;
+}
+
+/* A table without a layout version is left from an attach that was killed, and is empty. */
+static int map_pins(struct bg_guards *guards)
+{
+	const char *folder = guards->folder.text;
+
+	guards->table = bg_pin_memory(folder, "table", sizeof(*guards->table));
+	if (guards->table &&
+	    !(guards->table->layout && bg_layout_verify(guards->table->layout, folder)))
+		guards->slots = bg_pin_memory(folder, "guards", SLOTS_SIZE);
+	if (guards->slots)
+		return 0;
+	bg_guards_close(guards);
+	return errno == ENOENT ? 0 : -1;
+}
+
+int bg_guards_open(struct bg_guards *guards, const char *root, const struct bg_interface *interface)
+{
+	*guards = (struct bg_guards){
+		root, bg_path("%s/guards/%llu-%u", root, interface->netns, interface->index), 0, 0};
+	return map_pins(guards);
+}
+
+int bg_guards_adopt(struct bg_guards *guards, const struct bg_interface *interface)
+{
+	if (!guards->table && (map_pins(guards) || !guards->table))
+		return -1;
+	guards->table->ifindex = interface->index;
+	guards->table->netns = interface->netns;
+	memcpy(guards->table->iface, interface->name, sizeof(guards->table->iface));
+	guards->table->layout = BG_LAYOUT;
+	return 0;
+}
+
+int bg_each_interface(const char *root, int (*visit)(struct bg_guards *guards, void *context),
+		      void *context)
+{
+	struct dirent **folders;
+	int count = bg_list(bg_path("%s/guards", root).text, &folders), result = count < 0;
+
+	for (int i = 0; i < count && !result; i++) {
+		struct bg_guards guards = {root, bg_path("%s/guards/%s", root, folders[i]->d_name),
+					   0, 0};
+
+		result = map_pins(&guards) || visit(&guards, context);
+		bg_guards_close(&guards);
+	}
+	bg_list_free(folders, count);
+	return result ? -1 : 0;
+}
+
+int bg_guards_find(const struct bg_guards *guards, const struct bg_guard *like)
+{
+	bg_for_each_slot(slot, guards) {
+		const struct bg_guard *guard = &guards->slots[slot];
+
+		if (guard->port == like->port && bg_address_equal(&guard->listen, &like->listen) &&
+		    bg_protocol_of(guard)->transport == bg_protocol_of(like)->transport)
+			return slot;
+	}
+	return -1;
+}
+
+/* An update of any map of maps returns only when every program that was running has finished. */
+static int wait_for_programs(void)
+{
+	int inner = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(u32), sizeof(u32), 1, NULL);
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (u32)inner);
+	int outer = inner < 0 ? -1
+			      : bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NULL, sizeof(u32),
+					       sizeof(u32), 1, &options);
+	int result = outer < 0 || bpf_map_update_elem(outer, &(u32){0}, &inner, 0)
+			     ? bg_fail_errno("cannot change a guard")
+			     : 0;
+
+	if (outer >= 0)
+		close(outer);
+	if (inner >= 0)
+		close(inner);
+	return result;
+}
+
+/* Reads a row of counters into `sum`, or without one sets the row to zero. */
+static int access_counters(const struct bg_guards *guards, u32 row, struct bg_counters *sum)
+{
+	int cpus = libbpf_num_possible_cpus(), fd = bg_pin_open(guards->folder.text, "counters");
+	struct bg_counters *each;
+	int result = 0;
+
+	if (fd < 0)
+		return -1;
+	each = cpus > 0 ? calloc((size_t)cpus, sizeof(*each)) : NULL;
+	if (!each ||
+	    (sum ? bpf_map_lookup_elem(fd, &row, each) : bpf_map_update_elem(fd, &row, each, 0)))
+		result = bg_fail_errno("cannot reach a guard's counters");
+	for (int cpu = 0; !result && sum && cpu < cpus; cpu++)
+		for (size_t i = 0; i < BG_COUNT(sum->outcomes); i++)
+			sum->outcomes[i] += each[cpu].outcomes[i];
+	free(each);
+	close(fd);
+	return result;
+}
+
+int bg_guards_count(const struct bg_guards *guards, const struct bg_guard *guard,
+		    struct bg_counters *sum)
+{
+	*sum = (struct bg_counters){0};
+	return access_counters(guards, guard->row, sum);
+}
+
+static int assign_counters(const struct bg_guards *guards, struct bg_guard *guard)
+{
+	u64 taken = 0;
+
+	bg_for_each_slot(slot, guards)
+		taken |= 1ULL << guards->slots[slot].row;
+	guard->row = (u8)__builtin_ctzll(~taken);
+	if (guard->row >= BG_GUARDS_MAX)
+		return bg_fail("the limit is %d guards on an interface", BG_GUARDS_MAX);
+	return access_counters(guards, guard->row, NULL);
+}
+
+int bg_guards_replace(struct bg_guards *guards, int old, const struct bg_guard *guard)
+{
+	struct bg_table *table = guards->table;
+	int spare = __builtin_ctzll(~table->live);
+	u64 live = table->live & ~(old < 0 ? 0 : 1ULL << old);
+
+	if (guard) {
+		/* A program may still be reading what the spare slot last held. */
+		if (wait_for_programs())
+			return -1;
+		guards->slots[spare] = *guard;
+		if (old >= 0)
+			guards->slots[spare].row = guards->slots[old].row;
+		else if (assign_counters(guards, &guards->slots[spare]))
+			return -1;
+		table->selectors[spare] = bg_selector(guard->port, bg_protocol_of(guard)->transport,
+						      guard->hook == BG_HOOK_TC);
+		live |= 1ULL << spare;
+	}
+	__atomic_store_n(&table->live, live, __ATOMIC_SEQ_CST);
+	return 0;
+}

@@ -1,0 +1,72 @@
+#include "source/source.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "state.h"
+
+static const struct {
+	const char *prefix;
+	const struct bg_source_kind *kind;
+} kinds[] = {
+	{"sqlite:", &bg_sqlite_source},
+};
+
+const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options)
+{
+	for (size_t i = 0; i < BG_COUNT(kinds); i++)
+		if (!strncmp(options->source, kinds[i].prefix, strlen(kinds[i].prefix)))
+			return kinds[i].kind;
+	return options->key_type == BG_KEY_DNS && !options->column ? &bg_zone_source
+								   : &bg_file_source;
+}
+
+int bg_source_verify(const struct bg_options *options)
+{
+	if (!bg_source_kind_of(options)->is_database)
+		return options->table || options->query
+			       ? bg_fail("--table and --query are for databases, and the source is "
+					 "a file; for SQLite write sqlite:PATH")
+			       : 0;
+	if (options->query ? options->table || options->column
+			   : !options->table || !options->column)
+		return bg_fail("a database source needs either --table and --column, or --query");
+	return 0;
+}
+
+int bg_source_open(struct bg_source *source, const struct bg_options *options)
+{
+	*source = (struct bg_source){.kind = bg_source_kind_of(options), .options = options};
+	return bg_source_verify(options) ? -1 : source->kind->open(source);
+}
+
+void bg_source_close(struct bg_source *source)
+{
+	source->kind->close(source);
+}
+
+int bg_load(const struct bg_options *options, const struct bg_progress *progress)
+{
+	struct bg_build *build = NULL;
+	struct bg_source source;
+	int result = -1;
+
+	if (bg_source_kind_of(options)->is_database && !options->new_keys)
+		return bg_fail(
+			"say how new keys will reach the filter: `--new-keys none` if only "
+			"`load` and `add` change the set; `--new-keys marked` if writers mark "
+			"each key before they commit it; or `new-keys = followed` in the "
+			"configuration of `bloomgate run`, which follows PostgreSQL");
+	if (options->new_keys == BG_NEW_KEYS_FOLLOWED)
+		return bg_fail(
+			"only `bloomgate run` can follow a database; `load` takes --new-keys "
+			"none or marked");
+	if (!bg_source_open(&source, options))
+		build = bg_build_begin(options, &source.origin, progress);
+	if (build) {
+		result = source.kind->scan(&source, bg_build_sink(build)) || bg_build_commit(build);
+		bg_build_end(build);
+	}
+	bg_source_close(&source);
+	return result ? -1 : 0;
+}
