@@ -231,3 +231,10 @@ int bg_attach(const struct bg_options *options, u8 *hook_used)
 	bg_root_unlock(root, lock);
 	return result ? -1 : 0;
 }
+
+int bg_tend_guard(const struct bg_options *options)
+{
+	const struct bg_protocol *protocol = bg_protocol(options->protocol);
+
+	return protocol && protocol->tend ? protocol->tend(options) : 0;
+}

@@ -13,6 +13,12 @@ int bg_attach(const struct bg_options *options, u8 *hook_used);
 /* Removes the interface's guards, or the one at options->listen, or its pattern options->key. */
 int bg_detach(const struct bg_options *options);
 
+/*
+ * Repairs what an attached guard keeps on its server, such as Redis's sentinels. Waits a few
+ * seconds at most, and does nothing for a protocol that keeps nothing there.
+ */
+int bg_tend_guard(const struct bg_options *options);
+
 /* Removes a filter, unless a guard uses it. */
 int bg_remove_filter(const char *root, const char *name);
 

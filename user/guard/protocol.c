@@ -32,8 +32,8 @@ static int verify_dns(const struct bg_options *options, const struct bg_pattern 
 
 static const struct bg_protocol protocols[] = {
 	[BG_PROTOCOL_MEMCACHED_UDP] = {IPPROTO_UDP, BG_TEXT_TYPES | BG_VALUE_TYPES,
-				       verify_memcached},
-	[BG_PROTOCOL_DNS] = {IPPROTO_UDP, BG_TYPE(BG_KEY_DNS), verify_dns},
+				       .verify = verify_memcached},
+	[BG_PROTOCOL_DNS] = {IPPROTO_UDP, BG_TYPE(BG_KEY_DNS), .verify = verify_dns},
 };
 
 const struct bg_protocol *bg_protocol(u8 id)

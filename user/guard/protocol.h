@@ -22,6 +22,8 @@ struct bg_protocol {
 	u8 key_types;
 	/* Refuses options that do not suit the protocol. Touches nothing. */
 	int (*verify)(const struct bg_options *options, const struct bg_pattern *pattern);
+	/* Optional: see bg_tend_guard(). */
+	int (*tend)(const struct bg_options *options);
 };
 
 /* NULL if there is no such protocol. */
