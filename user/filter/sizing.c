@@ -65,7 +65,8 @@ static double classic_bits_per_key(double rate)
 /* The load at which a block gives `rate`. On logarithmic scales the curve is almost straight. */
 static double block_load(double rate, u32 per_block)
 {
-	double x0 = log(BG_BLOCK_BITS / classic_bits_per_key(rate)), x1 = x0 - 0.05;
+	double evenly = -log1p(-pow(rate, 1.0 / per_block)) * BG_BLOCK_BITS / per_block;
+	double x0 = log(evenly), x1 = x0 - 0.05;
 	double y0 = log(block_rate(exp(x0), per_block) / rate);
 
 	for (int i = 0; i < 20 && fabs(x1 - x0) > 1e-5; i++) {

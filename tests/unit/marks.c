@@ -1,0 +1,172 @@
+/* Marks, the journal and swaps, on pinned maps. */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "filter/build.h"
+#include "filter/live.h"
+#include "support/harness.h"
+
+#define NO_KEYS ((const char *[]){NULL})
+
+static struct bloomgate *open_filter(void)
+{
+	struct bloomgate *filter = bloomgate_open(PIN_ROOT, "f");
+
+	assert_ok(!filter);
+	return filter;
+}
+
+static int mark_number(struct bloomgate *filter, int number)
+{
+	char key[16];
+
+	return bloomgate_mark(filter, key, (size_t)sprintf(key, "%d", number));
+}
+
+static bool check_number(struct bloomgate *filter, int number)
+{
+	char key[16];
+
+	return bloomgate_check(filter, key, (size_t)sprintf(key, "%d", number));
+}
+
+struct writer {
+	pthread_t thread;
+	int first, count;
+	bool failed;
+};
+
+static void *write_marks(void *context)
+{
+	struct writer *writer = context;
+	struct bloomgate *filter = bloomgate_open(PIN_ROOT, "f");
+
+	writer->failed = !filter;
+	for (int i = 0; !writer->failed && i < writer->count; i++)
+		writer->failed = mark_number(filter, writer->first + i) < 0;
+	bloomgate_close(filter);
+	return NULL;
+}
+
+static void several_writers_set_the_same_bits_as_one(void **state)
+{
+	struct writer writers[4];
+	struct bg_block together[8];
+	struct bloomgate *filter;
+
+	load_keys((struct bg_options){.name = "f", .bits = 8 * sizeof(together), .hashes = 2},
+		  NO_KEYS);
+	filter = open_filter();
+	for (int round = 0; round < 50; round++) {
+		struct bg_block *blocks = filter->current->live.blocks;
+
+		memset(blocks, 0, sizeof(together));
+		for (int i = 0; i < 4; i++) {
+			writers[i] = (struct writer){.first = 400 * i, .count = 400};
+			pthread_create(&writers[i].thread, NULL, write_marks, &writers[i]);
+		}
+		for (int i = 0; i < 4; i++) {
+			pthread_join(writers[i].thread, NULL);
+			assert_false(writers[i].failed);
+		}
+		memcpy(together, blocks, sizeof(together));
+		memset(blocks, 0, sizeof(together));
+		write_marks(&(struct writer){.count = 1600});
+		assert_memory_equal(together, blocks, sizeof(together));
+	}
+	bloomgate_close(filter);
+}
+
+static void marks_survive_a_rebuild(void **state)
+{
+	struct bg_options options = {.name = "f", .pin_root = PIN_ROOT, .fp_rate = 1e-9};
+	struct bg_build *build = bg_build_begin(&options, &(struct bg_origin){0}, NULL);
+	struct bloomgate *filter = open_filter();
+
+	/* While the first load runs. */
+	assert_int_equal(mark_number(filter, 1), 1);
+	assert_int_equal(bg_judge_key(filter, "9", 1), BG_NOT_LOADED);
+	assert_ok(bg_build_commit(build));
+	bg_build_end(build);
+
+	/* Before a rebuild's scan, and behind its cursor. */
+	assert_int_equal(mark_number(filter, 2), 1);
+	options.capacity = 50000;
+	options.key_type = BG_KEY_INT;
+	build = bg_build_begin(&options, &(struct bg_origin){0}, NULL);
+	assert_int_equal(mark_number(filter, 3), 1);
+	assert_ok(bg_build_commit(build));
+	bg_build_end(build);
+	for (int number = 1; number <= 4; number++)
+		assert_int_equal(check_number(filter, number), number <= 3);
+
+	options.mark_grace = (bg_option_duration){true, BG_MILLISECOND};
+	bg_sleep(5 * BG_MILLISECOND);
+	load_keys(options, NO_KEYS);
+	assert_false(check_number(filter, 1));
+	bloomgate_close(filter);
+}
+
+static void a_rebuild_gives_up_rather_than_lose_marks(void **state)
+{
+	struct bg_options options = {.name = "f", .pin_root = PIN_ROOT, .journal = 1024};
+	struct bloomgate *filter;
+	struct bg_build *build;
+
+	load_keys(options, NO_KEYS);
+	filter = open_filter();
+	assert_int_equal(bloomgate_mark(filter, "Alice", 5), 1);
+	options.key_type = BG_KEY_NOCASE;
+	assert_null(bg_build_begin(&options, &(struct bg_origin){0}, NULL));
+	assert_non_null(strstr(bloomgate_error(), "another key type"));
+
+	options.key_type = BG_KEY_BYTES;
+	build = bg_build_begin(&options, &(struct bg_origin){0}, NULL);
+	write_marks(&(struct writer){.count = 1025});
+	assert_int_equal(bg_build_commit(build), -1);
+	assert_non_null(strstr(bloomgate_error(), "overflowed"));
+	bg_build_end(build);
+	assert_null(bg_build_begin(&options, &(struct bg_origin){0}, NULL));
+	assert_non_null(strstr(bloomgate_error(), "overflowed"));
+
+	assert_int_equal(bg_epoch_live(bg_snapshot(filter)->epoch), 1);
+	assert_true(bloomgate_check(filter, "Alice", 5) && check_number(filter, 0));
+	bloomgate_close(filter);
+}
+
+static void the_journal_skips_holes_and_notices_laps(void **state)
+{
+	struct bg_journal_entry entries[4] = {{0}};
+	u64 head = 0, position, time;
+	struct bg_journal journal = {&head, entries, BG_COUNT(entries)};
+	struct bg_mark marks[] = {{11, 1}, {22, 2}, {33, 4}}, mark;
+
+	bg_journal_append(&journal, marks, 1);
+	head++; /* a writer takes a place, and dies */
+	bg_journal_append(&journal, marks + 1, 1);
+	assert_true(bg_journal_seek(&journal, 0, &position));
+	assert_int_equal(position, 0);
+	assert_int_equal(bg_journal_read(&journal, 1, &mark, &time), BG_JOURNAL_HOLE);
+	assert_int_equal(bg_journal_read(&journal, 2, &mark, &time), BG_JOURNAL_READ);
+	assert_true(mark.hash == 22 && mark.key_types == 2);
+	assert_true(bg_journal_seek(&journal, time + 1, &position));
+	assert_int_equal(position, 3);
+
+	bg_journal_append(&journal, marks, 3);
+	assert_int_equal(bg_journal_read(&journal, 0, &mark, &time), BG_JOURNAL_OVERWRITTEN);
+	assert_false(bg_journal_seek(&journal, 0, &position));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_teardown(several_writers_set_the_same_bits_as_one, clean_up),
+		cmocka_unit_test_teardown(marks_survive_a_rebuild, clean_up),
+		cmocka_unit_test_teardown(a_rebuild_gives_up_rather_than_lose_marks, clean_up),
+		cmocka_unit_test(the_journal_skips_holes_and_notices_laps),
+	};
+
+	return cmocka_run_group_tests(tests, require_isolation, NULL);
+}
