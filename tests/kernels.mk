@@ -1,0 +1,30 @@
+# make kernels KERNELS=6.1 CLANGS=clang-14 TESTS=verifier_bpf runs one of each.
+KERNELS ?= 6.1 6.12
+CLANGS ?= clang-14 clang-19
+TESTS ?= $(basename $(notdir $(wildcard tests/unit/*_bpf.c)))
+
+KERNEL_PACKAGE_6.1 := linux-image-cloud-amd64
+KERNEL_PACKAGE_6.12 := linux-image-6.12-cloud-amd64
+GUEST := $(BUILD)/kernels
+GUEST_TESTS := $(foreach clang,$(CLANGS),$(addprefix $(GUEST)/$(clang)/,$(TESTS)))
+
+.PHONY: kernels FORCE $(addprefix kernel-,$(KERNELS))
+
+kernels: $(addprefix kernel-,$(KERNELS))
+
+$(addprefix kernel-,$(KERNELS)): kernel-%: $(GUEST)/linux-%/vmlinuz $(GUEST_TESTS)
+	tests/kernels/boot $(<D) $(GUEST_TESTS)
+
+$(GUEST)/linux-%/vmlinuz:
+	tests/kernels/fetch $(KERNEL_PACKAGE_$*) $(@D)
+
+# Only the file that embeds the BPF objects differs from one compiler to the next.
+$(GUEST)/%/user/guard/object.o: FORCE
+	@$(MAKE) -s BUILD=$(GUEST)/$* CLANG=$* $@
+
+define link_for_clang
+$(GUEST)/$(1)/%_bpf: $(BUILD)/tests/unit/%_bpf.o $(GUEST)/$(1)/user/guard/object.o $(TEST_ARCHIVES)
+	$$(CC) $$(CFLAGS) $$(LDFLAGS) -s -o $$@ $$^ $$(LDLIBS) -lcmocka
+endef
+TEST_ARCHIVES := $(BUILD)/tests/support.a $(BUILD)/core.a
+$(foreach clang,$(CLANGS),$(eval $(call link_for_clang,$(clang))))
