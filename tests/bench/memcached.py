@@ -1,0 +1,35 @@
+"""Absent keys that one server core answers or drops, beside memcached and a bare drop.
+
+Arguments: the hooks to measure.
+"""
+
+import sys
+
+from lab import SERVER4, memcached, packets
+
+REQUEST = memcached.datagram(b"get user:9########\r\n")
+GUARD = ("--filter", "users", "--protocol", "memcached-udp", "--key", "user:{key}",
+         "--listen", f"{SERVER4}:{memcached.PORT}")
+
+
+def rate(count):
+    return rig.rate(count, memcached.PORT, REQUEST, rounds=3)
+
+
+with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
+    rig.server.load("users", range(1_000_000), "--key-type", "int")
+    memcached.start(rig.server, SERVER4, prefix=packets.SERVER_CORE)
+    best = rig.best_rate(replies, memcached.PORT, REQUEST)
+    print(f"memcached answers {best:,.0f} a second at best, and {rate(replies):,.0f} overloaded\n")
+    print("| hook | answers a second | drops a second | a program that only drops |")
+    print("|---|---|---|---|")
+    for hook in sys.argv[1:] or ("xdp", "xdp-generic", "tc"):
+        with rig.guarded(hook, *GUARD):
+            answers = rate(replies)
+        with rig.guarded(hook, *GUARD, "--action", "drop"):
+            drops = rate(lambda: rig.server.guard()["stopped"])
+        with packets.dropping(rig.server, hook) as dropped:
+            rig.steer(hook)
+            bare = rate(dropped)
+        print(f"| {hook} | {answers:,.0f} ({answers / best:.1f}× memcached) | "
+              f"{drops:,.0f} ({drops / bare:.0%}) | {bare:,.0f} |", flush=True)
