@@ -40,6 +40,7 @@ typedef struct {
 struct bg_options {
 	const char *name; /* of the filter */
 	bool from_daemon; /* which alone may build a followed filter */
+	bool unarmed;	  /* build only a new filter (else EEXIST), and give it no lease */
 #define OPTION(field, name, kind, scope, placeholder, help) bg_option_##kind field;
 #include "base/options.def"
 #undef OPTION

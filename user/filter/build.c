@@ -169,7 +169,8 @@ static int wait_for_unseen_rows(const struct bg_build *build)
 	u64 until = bg_store_unseen_until(build->root, build->options->name,
 					  build->generation.mark_grace);
 
-	if (build->generation.new_keys != BG_NEW_KEYS_MARKED || until <= bg_now())
+	if (build->generation.new_keys != BG_NEW_KEYS_MARKED || build->options->unarmed ||
+	    until <= bg_now())
 		return 0;
 	bg_log("waiting %.0f s for rows that were marked before the last boot or removal to be "
 	       "committed (--mark-grace)",
@@ -189,6 +190,9 @@ static int begin(struct bg_build *build, const struct bg_origin *origin)
 
 	if (open_store(build, origin, true))
 		return -1;
+	errno = EEXIST;
+	if (options->unarmed && !build->created)
+		return bg_fail("filter '%s' exists already", options->name);
 	if (bg_store_live(&build->store)->new_keys == BG_NEW_KEYS_FOLLOWED && !options->from_daemon)
 		return bg_fail(
 			"filter '%s' is followed, so `bloomgate run` rebuilds it; to load it by "
@@ -264,7 +268,8 @@ static int size_generation(struct bg_build *build)
 	generation->loaded = counts.keys;
 	generation->skipped = counts.skipped;
 	generation->built_at = (u64)time(NULL);
-	generation->lease = generation->new_keys == BG_NEW_KEYS_FOLLOWED ? 0 : BG_LEASE_FOREVER;
+	if (generation->new_keys != BG_NEW_KEYS_FOLLOWED && !build->options->unarmed)
+		generation->lease = BG_LEASE_FOREVER;
 	if (!generation->capacity)
 		generation->capacity =
 			BG_MAX((u64)ceil(HEADROOM * (double)found), SMALLEST_CAPACITY);

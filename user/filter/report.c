@@ -37,6 +37,8 @@ const char *bg_unarmed_reason(const struct bg_state *state)
 		return "not loaded: its first load is still running, failed or has not begun";
 	if (live->unmarkable)
 		return "a new key has spellings that could not be marked; load it again";
+	if (live->new_keys != BG_NEW_KEYS_FOLLOWED)
+		return "made by a BF command: load it, or send BF.ARM once it has every key";
 	if (daemon_is_silent(following))
 		return "the lease has expired: `bloomgate run` is stopped or frozen";
 	return following->idle ? "idle: it arms when absent keys are asked for"
