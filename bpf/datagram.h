@@ -27,12 +27,10 @@ BG_INLINE u8 *bg_frame(struct bg_datagram *datagram, const struct bg_packet *pac
 }
 
 /* Of the UDP header and `len` bytes of payload. */
-BG_VERIFIED_ALONE u64 bg_sum_datagram(const struct bg_datagram *datagram, u64 len)
+BG_INLINE u64 bg_sum_datagram(const struct bg_datagram *datagram, u64 len)
 {
 	u64 sum, at = 0;
 
-	if (!datagram)
-		return 0;
 	sum = bg_sum_word(bg_word((const u8 *)&datagram->udp));
 	for (; at + 8 <= len && at < BG_PAYLOAD_MAX; at += 8)
 		sum += bg_sum_word(bg_word(datagram->payload + at));

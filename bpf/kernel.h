@@ -11,7 +11,8 @@
 
 /*
  * A function that is verified once, by itself, instead of at each call. The verifier takes its
- * pointers for possibly NULL and its numbers for unbounded.
+ * pointers for possibly NULL and its numbers for unbounded. Where returns are guarded against
+ * speculation a call costs as much as a hash, so the usual path of a packet has few.
  */
 #define BG_VERIFIED_ALONE __attribute__((noinline))
 
@@ -28,6 +29,15 @@ BG_INLINE u64 bg_opaque(u64 value)
 BG_INLINE u64 bg_bounded(u64 value, u64 mask)
 {
 	return bg_opaque(bg_opaque(value) & mask);
+}
+
+/*
+ * The same, and the verifier also forgets which value it was, so that the turns of a loop that
+ * each found one go on as one path. `steady` is any byte of a map that does not change meanwhile.
+ */
+BG_INLINE u64 bg_forgotten(u64 value, u64 mask, const u8 *steady)
+{
+	return bg_bounded(value + BG_READ(*steady) - BG_READ(*steady), mask);
 }
 
 /* Keeps earlier reads before later ones. BPF has no fence, but an exchange orders on any CPU. */

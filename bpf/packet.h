@@ -145,11 +145,11 @@ BG_INLINE bool bg_parse_packet(struct bg_cursor cursor, struct bg_packet *packet
 	return true;
 }
 
-BG_VERIFIED_ALONE int bg_listens_on(u32 slot, const struct bg_address *address)
+BG_INLINE bool bg_listens_on(u32 slot, const struct bg_address *address)
 {
 	const struct bg_guard *guard = bg_element(&guards, slot);
 
-	if (!guard || !address)
+	if (!guard)
 		return false;
 	for (u32 i = 0; i < guard->address_count && i < BG_ADDRESSES_MAX; i++)
 		if (bg_address_equal(&guard->addresses[i], address))
@@ -158,13 +158,13 @@ BG_VERIFIED_ALONE int bg_listens_on(u32 slot, const struct bg_address *address)
 }
 
 /* The slot of the packet's guard on this hook, or BG_GUARD_SLOTS. */
-BG_VERIFIED_ALONE u32 bg_guard_slot(const struct bg_packet *packet, bool at_tc)
+BG_INLINE u32 bg_guard_slot(const struct bg_packet *packet, bool at_tc)
 {
 	const struct bg_table *index = bg_element(&table, 0);
 	u32 selector;
 	u64 live;
 
-	if (!packet || !index)
+	if (!index)
 		return BG_GUARD_SLOTS;
 	selector = bg_selector(packet->port, packet->protocol, at_tc);
 	live = BG_READ(index->live);
@@ -176,10 +176,8 @@ BG_VERIFIED_ALONE u32 bg_guard_slot(const struct bg_packet *packet, bool at_tc)
 	return BG_GUARD_SLOTS;
 }
 
-BG_VERIFIED_ALONE int bg_is_client(const struct bg_guard *guard, const struct bg_address *source)
+BG_INLINE bool bg_is_client(const struct bg_guard *guard, const struct bg_address *source)
 {
-	if (!guard || !source)
-		return false;
 	for (u32 i = 0; i < guard->client_count && i < BG_CLIENTS_MAX; i++) {
 		const struct bg_network *network = &guard->clients[i];
 		struct bg_address masked = {{source->words[0] & network->mask.words[0],

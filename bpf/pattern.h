@@ -41,10 +41,10 @@ BG_INLINE u64 bg_key_len(const struct bg_pattern *pattern, u64 text_len)
 	return text_len - pattern->prefix_len - pattern->suffix_len;
 }
 
-BG_VERIFIED_ALONE int bg_pattern_fits(const struct bg_pattern *pattern, const struct bg_text *text,
-				      u64 len)
+BG_INLINE bool bg_pattern_fits(const struct bg_pattern *pattern, const struct bg_text *text,
+			       u64 len)
 {
-	if (!pattern || !text || len <= (u64)pattern->prefix_len + pattern->suffix_len)
+	if (len <= (u64)pattern->prefix_len + pattern->suffix_len)
 		return false;
 	return bg_has_affix(text->bytes, pattern->prefix, pattern->prefix_len) &&
 	       (!pattern->suffix_len ||
@@ -73,7 +73,7 @@ BG_INLINE u32 bg_pattern_find(const struct bg_guard *guard, const struct bg_text
 {
 	for (u32 i = 0; i < guard->pattern_count && i < BG_PATTERNS_MAX; i++)
 		if (bg_pattern_fits(&guard->patterns[i], text, len))
-			return i;
+			return bg_forgotten(i, BG_PATTERNS_MAX - 1, &guard->protocol);
 	return BG_PATTERNS_MAX;
 }
 

@@ -52,7 +52,6 @@ struct bg_state {
 	u32 layout;
 	u32 slot; /* index in the `states` map; generation N is at 2 * slot + N % 2 in `bitmaps` */
 	u64 id;	  /* random: tells this filter from an earlier one in the same slot */
-	struct bg_secret secret;
 	/*
 	 * The one authority on which generation is live (low half; 0 before the first load) and
 	 * which is about to be (high half; 0 if none). A swap is one store to this word.
@@ -60,7 +59,8 @@ struct bg_state {
 	u64 epoch;
 	u32 asked; /* set when an absent key is asked of a leased filter; the daemon clears it */
 	u32 last_number;
-	u64 spare[2];
+	u64 spare[4];
+	struct bg_secret secret;
 	struct bg_generation generations[2]; /* by the parity of their numbers */
 
 	/* User space only. */

@@ -24,9 +24,9 @@ BG_INLINE bool memcached_wants_cas(const struct bg_exchange *exchange)
 }
 
 /* How many bytes come before the next space or control character. */
-BG_VERIFIED_ALONE u32 memcached_token_len(const struct bg_key *token)
+BG_INLINE u32 memcached_token_len(const struct bg_key *token)
 {
-	for (u32 at = 0; token && at <= MEMCACHED_KEY_MAX; at += 8) {
+	for (u32 at = 0; at <= MEMCACHED_KEY_MAX; at += 8) {
 		u64 ends = bg_bytes_in(bg_word(token->bytes + at), 0, ' ');
 
 		if (ends)
@@ -92,7 +92,8 @@ BG_INLINE u32 memcached_judge_key(const struct bg_guard *guard, struct bg_exchan
 	return BG_ABSENT;
 }
 
-static long memcached_next_key(u32 turn, struct memcached_get *get)
+/* Returns whether the request is settled. */
+BG_INLINE long memcached_next_key(u32 turn, struct memcached_get *get)
 {
 	u32 outcome = memcached_judge_key(get->guard, get->exchange);
 
@@ -101,13 +102,13 @@ static long memcached_next_key(u32 turn, struct memcached_get *get)
 	return outcome != BG_ABSENT || get->exchange->at >= get->exchange->request_len - 2;
 }
 
-BG_VERIFIED_ALONE u32 memcached_serve(const struct bg_guard *guard, struct bg_exchange *exchange)
+BG_INLINE u32 memcached_serve(const struct bg_guard *guard, struct bg_exchange *exchange)
 {
 	struct memcached_get get = {guard, exchange};
 	u64 header, command;
 	const u8 *end;
 
-	if (!guard || !exchange || exchange->request_len < MEMCACHED_HEADER + sizeof("get k\r"))
+	if (exchange->request_len < MEMCACHED_HEADER + sizeof("get k\r"))
 		return BG_MALFORMED;
 	header = bg_word(exchange->request.payload);
 	if ((header & MEMCACHED_NUMBERING) != MEMCACHED_ONLY_DATAGRAM)
@@ -122,7 +123,8 @@ BG_VERIFIED_ALONE u32 memcached_serve(const struct bg_guard *guard, struct bg_ex
 	bg_reply_word(exchange, (header & MEMCACHED_REQUEST_ID) | MEMCACHED_ONLY_DATAGRAM, 8);
 	exchange->at = MEMCACHED_HEADER + 4 + memcached_wants_cas(exchange);
 	exchange->outcome = BG_MALFORMED; /* until there is a key */
-	bpf_loop(BG_PAYLOAD_MAX, memcached_next_key, &get, 0);
+	if (!memcached_next_key(0, &get))
+		bpf_loop(BG_PAYLOAD_MAX, memcached_next_key, &get, 0);
 	bg_reply_text(exchange, "END\r\n");
 	if (exchange->outcome == BG_ANSWERED && exchange->reply_len > MEMCACHED_DATAGRAM_MAX)
 		return BG_TOO_BIG;

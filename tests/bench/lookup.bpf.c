@@ -4,7 +4,14 @@
 
 struct lookup_run run;
 
-struct bg_bitmap_map bitmap SEC(".maps");
+/* A copy of the live bitmap, reached with no indirection. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct bg_block);
+} bitmap SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_BLOOM_FILTER);

@@ -11,13 +11,15 @@
 #include "base/json.h"
 #include "bloomgate.h"
 #include "filter/build.h"
+#include "filter/sizing.h"
 #include "filter/store.h"
 #include "guard/attach.h"
 #include "guard/object.h"
 #include "guard/pattern.h"
 
 #define TURNS 500000
-#define ROUNDS 9
+#define ROUNDS 4
+#define PASSES 3
 
 static struct lookup_run *run;
 static struct bpf_object *object;
@@ -48,6 +50,15 @@ static struct bpf_map *map(const char *name)
 	return bpf_object__find_map_by_name(object, name);
 }
 
+static void copy_bitmap(const struct bg_store *store, size_t size)
+{
+	void *to = bg_map_memory(bpf_map__fd(map("bitmap")), size);
+	const void *from = bg_pin_memory(store->folder.text, "bitmap", size);
+
+	must(!to || !from, "copy the bitmap");
+	memcpy(to, from, size);
+}
+
 static void open_programs(const struct bg_options *options, u64 len)
 {
 	struct bg_store store;
@@ -56,7 +67,7 @@ static void open_programs(const struct bg_options *options, u64 len)
 	must(!object || bg_store_open(&store, options->pin_root, options->name), "open");
 	bpf_map__reuse_fd(map("states"), bg_pin_open(options->pin_root, "states"));
 	bpf_map__reuse_fd(map("bitmaps"), bg_pin_open(options->pin_root, "bitmaps"));
-	bpf_map__reuse_fd(map("bitmap"), bg_pin_open(store.folder.text, "bitmap"));
+	bpf_map__set_max_entries(map("bitmap"), bg_store_live(&store)->shape.blocks);
 	bpf_map__set_value_size(map("kernel_bloom"), (u32)len);
 	bpf_map__set_max_entries(map("kernel_bloom"), (u32)options->capacity);
 	must(bpf_object__load(object), "load the programs");
@@ -66,6 +77,7 @@ static void open_programs(const struct bg_options *options, u64 len)
 	run->secret = store.state->secret;
 	run->shape = bg_store_live(&store)->shape;
 	memset(run->key, 'k', sizeof(run->key));
+	copy_bitmap(&store, bg_shape_bytes(&run->shape));
 	bg_store_close(&store);
 }
 
@@ -84,33 +96,49 @@ static double time_program(const char *name, u64 first)
 	return (double)(bg_now() - began) / TURNS;
 }
 
-static int compare(const void *a, const void *b)
+/* The fastest round so far, of one kind of lookup on absent or on present keys. */
+struct result {
+	double nanoseconds;
+	u64 hits;
+};
+
+/* Rounds take different keys where there are enough. */
+static void measure(struct result *result, const char *name, u64 keys, bool present)
 {
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
+	for (u64 round = 0; round < ROUNDS; round++) {
+		double time =
+			time_program(name, present ? round * TURNS % keys : keys + round * TURNS);
+
+		if (!result->nanoseconds || time < result->nanoseconds)
+			result->nanoseconds = time;
+		result->hits += run->hits;
+	}
 }
 
-/* The median round, less the empty loop. Rounds take different keys where there are enough. */
-static json_t *measure(const char *name, u64 keys, bool present)
+/* The kinds take turns, so that a busy moment does not fall on one alone. */
+static json_t *compare(u64 keys)
 {
-	double times[ROUNDS];
-	u64 hits = 0;
+	static const char *const kinds[] = {"empty", "probe", "whole", "kernel"};
+	struct result results[BG_COUNT(kinds)][2] = {0};
+	json_t *report = json_object();
 
-	for (u64 round = 0; round < ROUNDS; round++) {
-		times[round] = -time_program("empty", 0);
-		times[round] +=
-			time_program(name, present ? round * TURNS % keys : keys + round * TURNS);
-		hits += run->hits;
+	for (int pass = 0; pass < PASSES; pass++)
+		for (size_t i = 0; i < 2 * BG_COUNT(kinds); i++)
+			measure(&results[i / 2][i % 2], kinds[i / 2], keys, i % 2);
+	for (size_t i = 2; i < 2 * BG_COUNT(kinds); i++) {
+		const struct result *result = &results[i / 2][i % 2];
+
+		json_object_set_new(
+			report, bg_path("%s %s", kinds[i / 2], i % 2 ? "present" : "absent").text,
+			json_pack("{sf sf}", "ns", result->nanoseconds - results[0][0].nanoseconds,
+				  "hits", (double)result->hits / TURNS / ROUNDS / PASSES));
 	}
-	qsort(times, ROUNDS, sizeof(*times), compare);
-	return json_pack("{sf sf}", "ns", times[ROUNDS / 2], "hits", (double)hits / TURNS / ROUNDS);
+	return report;
 }
 
 int main(int count, char **words)
 {
-	static const char *const kinds[] = {"probe", "whole", "kernel"};
 	struct bg_options options = {.name = "lookup", .pin_root = bg_pin_root(NULL)};
-	json_t *report = json_object();
 	u64 len;
 
 	if (count != 3)
@@ -123,12 +151,7 @@ int main(int count, char **words)
 	open_programs(&options, len);
 	for (u64 first = 0; first < options.capacity; first += TURNS)
 		time_program("fill_kernel", first);
-	for (size_t i = 0; i < BG_COUNT(kinds); i++)
-		json_object_set_new(report, kinds[i],
-				    json_pack("{so so}", "absent",
-					      measure(kinds[i], options.capacity, false), "present",
-					      measure(kinds[i], options.capacity, true)));
-	bg_json_print(report);
+	bg_json_print(compare(options.capacity));
 	bpf_object__close(object);
 	return bg_remove_filter(options.pin_root, options.name) ? 2 : 0;
 }

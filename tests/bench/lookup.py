@@ -12,7 +12,7 @@ with lab.Host() as host:
         for length in (16, 64):
             run = json.loads(host.run(lab.BUILD / "tests/bench/lookup", keys, length).stdout)
             for case in ("absent", "present"):
-                theirs, *ours = (run[kind][case] for kind in ("kernel", "probe", "whole"))
+                theirs, *ours = (run[f"{kind} {case}"] for kind in ("kernel", "probe", "whole"))
                 assert all(each["hits"] == 1 if case == "present" else each["hits"] < 0.011
                            for each in (theirs, *ours)), run
                 cells = (f"{each['ns']:.1f} ({theirs['ns'] / each['ns']:.1f}×)" for each in ours)

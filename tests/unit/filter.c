@@ -8,33 +8,46 @@
 #include "filter/sizing.h"
 #include "support/harness.h"
 
-static const struct bg_secret secret = {{0x0706050403020100, 0x0f0e0d0c0b0a0908}};
+static struct bg_secret secret;
+
+static int draw_secret(void **state)
+{
+	for (size_t i = 0; i < BG_COUNT(secret.words); i++)
+		secret.words[i] = random_word();
+	return 0;
+}
 
 static u64 hash_of(u8 key_type, const char *key)
 {
 	return bg_key_hash(&secret, key_type, (const u8 *)key, strlen(key));
 }
 
-/* The values are those of Python's hash() of bytes, which is SipHash-1-3, with PYTHONHASHSEED=0. */
-static void the_hash_is_siphash_1_3(void **state)
+/* Every bit of a key of any length, the length itself and the secret reach every bit of the hash.
+ */
+static void the_hash_avalanches(void **state)
 {
-	static const struct {
-		const char *key;
-		u64 hash;
-	} cases[] = {
-		{"a", 0x407448d2b89b1813},
-		{"abc", 0xc03bc3a0042630f2},
-		{"alice", 0x11af1c347e79d641},
-		{"seven77", 0xa6db6108ea1ca0c6},
-		{"8 bytes!", 0x63acc66fa7c9b33d},
-		{"a key that spans three words", 0x372f2d7d4446d3e4},
-	};
+	u8 key[BG_KEY_MAX + 1] = {0};
+	u32 flips[64] = {0}, trials = 0;
 
-	for (size_t i = 0; i < BG_COUNT(cases); i++)
-		assert_int_equal(bg_key_hash(&(struct bg_secret){{0, 0}}, BG_KEY_BYTES,
-					     (const u8 *)cases[i].key, strlen(cases[i].key)),
-				 cases[i].hash);
-	assert_int_not_equal(hash_of(BG_KEY_BYTES, cases[0].key), cases[0].hash);
+	for (u64 len = 1; len < BG_KEY_MAX; len += 1 + len / 16) {
+		u64 hash = bg_key_hash(&secret, BG_KEY_BYTES, key, len);
+
+		assert_int_not_equal(hash, bg_key_hash(&secret, BG_KEY_BYTES, key, len + 1));
+		for (u64 bit = 0; bit < 8 * len; bit++, trials++) {
+			u64 changed;
+
+			key[bit / 8] ^= 1 << bit % 8;
+			changed = hash ^ bg_hash_text(&secret, key, len, false, NULL);
+			key[bit / 8] = 0;
+			assert_in_range(__builtin_popcountll(changed), 10, 54);
+			for (int i = 0; i < 64; i++)
+				flips[i] += changed >> i & 1;
+		}
+		draw_secret(state);
+		assert_int_not_equal(hash, bg_key_hash(&secret, BG_KEY_BYTES, key, len));
+	}
+	for (int i = 0; i < 64; i++)
+		assert_in_range(flips[i], trials * 48 / 100, trials * 52 / 100);
 }
 
 static void word_tests_agree_with_bytes(void **state)
@@ -203,7 +216,7 @@ static void classic_positions_are_hashes_modulo_the_bits(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_hash_is_siphash_1_3),
+		cmocka_unit_test(the_hash_avalanches),
 		cmocka_unit_test(word_tests_agree_with_bytes),
 		cmocka_unit_test(spellings),
 		cmocka_unit_test(size_never_shrinks_and_the_impossible_is_refused),
@@ -212,5 +225,5 @@ int main(void)
 		cmocka_unit_test(classic_positions_are_hashes_modulo_the_bits),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, draw_secret, NULL);
 }

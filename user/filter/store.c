@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -228,9 +227,8 @@ int bg_store_create(const char *root, const char *name, const struct bg_generati
 	struct bg_path folder = bg_path("%s/%s", filters.text, name);
 
 	snprintf(state.name, sizeof(state.name), "%s", name);
-	if (getrandom(&state.secret, sizeof(state.secret), 0) < 0 ||
-	    getrandom(&state.id, sizeof(state.id), 0) < 0)
-		return bg_fail_errno("cannot draw a secret");
+	arc4random_buf(&state.secret, sizeof(state.secret));
+	arc4random_buf(&state.id, sizeof(state.id));
 	if (ensure_outer_map(root, "states", create_state_map(), BG_FILTERS_MAX) ||
 	    ensure_outer_map(root, "bitmaps", bg_bitmap_create(1), 2 * BG_FILTERS_MAX) ||
 	    find_slot(root, &state.slot))
