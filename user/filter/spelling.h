@@ -2,6 +2,7 @@
 #ifndef BG_SPELLING_H
 #define BG_SPELLING_H
 
+#include "filter/collation.h"
 #include "key.h"
 
 #define BG_SPELLINGS_MAX 256

@@ -10,6 +10,8 @@ static const struct {
 	const struct bg_source_kind *kind;
 } kinds[] = {
 	{"sqlite:", &bg_sqlite_source},
+	{"postgresql://", &bg_postgres_source},
+	{"postgres://", &bg_postgres_source},
 };
 
 const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options)

@@ -8,7 +8,8 @@ struct bg_source {
 	const struct bg_source_kind *kind;
 	const struct bg_options *options; /* source, table, column, query, key_type, new_keys */
 	struct bg_origin origin;
-	void *handle; /* the kind's own */
+	struct bg_key_rule inferred; /* what a column calls for, whatever the options say */
+	void *handle;		     /* the kind's own */
 };
 
 struct bg_source_kind {
@@ -21,7 +22,8 @@ struct bg_source_kind {
 	void (*close)(struct bg_source *source);
 };
 
-extern const struct bg_source_kind bg_sqlite_source, bg_file_source, bg_zone_source;
+extern const struct bg_source_kind bg_sqlite_source, bg_postgres_source, bg_file_source,
+	bg_zone_source;
 
 /* The kind that options->source names. Touches nothing. */
 const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options);

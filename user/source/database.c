@@ -1,0 +1,74 @@
+#include "source/database.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "state.h"
+
+char *bg_sql(const char *format, ...)
+{
+	va_list arguments;
+	char *sql;
+	int len;
+
+	va_start(arguments, format);
+	len = vasprintf(&sql, format, arguments);
+	va_end(arguments);
+	if (len >= 0)
+		return sql;
+	bg_set_errno_error("cannot write a query");
+	return NULL;
+}
+
+int bg_query_length(const char *query)
+{
+	size_t len = strlen(query);
+
+	while (len && strchr("; \t\r\n", query[len - 1]))
+		len--;
+	return (int)len;
+}
+
+int bg_verify_one_column(int columns)
+{
+	if (columns == 1)
+		return 0;
+	return bg_fail("the query returns %d columns; it must be a SELECT of one, the key",
+		       columns);
+}
+
+void bg_label_database(struct bg_source *source, const char *place)
+{
+	const struct bg_options *options = source->options;
+	struct bg_origin *origin = &source->origin;
+
+	if (options->query)
+		snprintf(origin->label, sizeof(origin->label), "%s (a query)", place);
+	else
+		snprintf(origin->label, sizeof(origin->label), "%s (%s.%s)", place, options->table,
+			 options->column);
+}
+
+int bg_adopt_rule(struct bg_source *source, struct bg_key_rule rule, const char *description)
+{
+	u8 given = source->options->key_type;
+
+	source->inferred = rule;
+	source->origin.rule =
+		given && given != rule.key_type ? (struct bg_key_rule){given, 0} : rule;
+	if (source->origin.rule.key_type)
+		return 0;
+	return bg_fail("the column is %s, so other spellings of a key may find its row and be "
+		       "refused; if requests always spell keys as the database prints them, add "
+		       "--key-type bytes",
+		       description);
+}
+
+int bg_verify_replica(const struct bg_options *options)
+{
+	if (options->new_keys != BG_NEW_KEYS_MARKED && options->new_keys != BG_NEW_KEYS_FOLLOWED)
+		return 0;
+	return bg_fail("the server is a replica or read-only, and may lack the newest rows; load "
+		       "from the primary, or use --new-keys none if the keys do not change");
+}

@@ -1,0 +1,28 @@
+/* What the database sources share. */
+#ifndef BG_DATABASE_H
+#define BG_DATABASE_H
+
+#include "base/error.h"
+#include "source/source.h"
+
+/* Formats into memory that the caller frees; NULL on failure. */
+char *bg_sql(const char *format, ...) BG_PRINTF(1);
+
+/* The length of a query without the semicolon that ends it, so that it can be a subquery. */
+int bg_query_length(const char *query);
+
+int bg_verify_one_column(int columns);
+
+/* Labels the source as `place`, followed by its table and column. */
+void bg_label_database(struct bg_source *source, const char *place);
+
+/*
+ * Takes the rule that the column calls for. If that has no key type, the column is refused as
+ * being `description`, unless the options give one.
+ */
+int bg_adopt_rule(struct bg_source *source, struct bg_key_rule rule, const char *description);
+
+/* For a server that is a replica: refuses it, unless its lag cannot lose a key. */
+int bg_verify_replica(const struct bg_options *options);
+
+#endif

@@ -1,0 +1,108 @@
+#include "source/postgres/client.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "source/url.h"
+
+#define PARAMETERS_MAX 16
+
+struct bg_libpq bg_pq;
+
+static struct bg_library libpq = {.file = "libpq.so.5",
+				  .package = "libpq5",
+				  .names = BG_LIBPQ_FUNCTIONS(BG_FUNCTION_NAME),
+				  .table = &bg_pq};
+
+int bg_pg_fail(const PGconn *connection, const PGresult *result)
+{
+	const char *message = bg_pq.PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+	char line[1024];
+	size_t len = 0;
+
+	if (!message)
+		message = bg_pq.PQerrorMessage(connection);
+	for (; *message && len < sizeof(line); message++) {
+		if (*message != '\n' && *message != '\t')
+			line[len++] = *message;
+		else if (*message == '\n' && message[1])
+			line[len++] = ' ';
+	}
+	return bg_fail("PostgreSQL: %.*s", (int)len, line);
+}
+
+static void discard_notice(void *context, const char *message)
+{
+}
+
+/* What libpq has to say about a malformed URL quotes the URL, password and all. */
+static int verify_url(const char *url)
+{
+	PQconninfoOption *parsed;
+
+	if (bg_url_verify(url))
+		return -1;
+	parsed = bg_pq.PQconninfoParse(url, NULL);
+	bg_pq.PQconninfoFree(parsed);
+	return parsed ? 0 : bg_url_malformed("postgresql");
+}
+
+PGconn *bg_pg_connect(const char *url, const char *const *extra)
+{
+	/* Later keywords win, and libpq turns to the environment for those without a value. */
+	const char *keywords[PARAMETERS_MAX] = {"fallback_application_name", "client_encoding",
+						"connect_timeout", "dbname"};
+	const char *values[PARAMETERS_MAX] = {"bloomgate",
+					      getenv("PGCLIENTENCODING") ? NULL : "UTF8",
+					      getenv("PGCONNECT_TIMEOUT") ? NULL : "10", url};
+	PGconn *connection;
+
+	if (bg_library_open(&libpq) || verify_url(url))
+		return NULL;
+	for (size_t i = 4; extra && *extra && i + 1 < PARAMETERS_MAX; i++) {
+		keywords[i] = *extra++;
+		values[i] = *extra++;
+	}
+	connection = bg_pq.PQconnectdbParams(keywords, values, true);
+	if (bg_pq.PQstatus(connection) != CONNECTION_OK) {
+		bg_pg_fail(connection, NULL);
+		bg_pq.PQfinish(connection);
+		return NULL;
+	}
+	bg_pq.PQsetNoticeProcessor(connection, discard_notice, NULL);
+	return connection;
+}
+
+PGresult *bg_pg_checked(const PGconn *connection, PGresult *result)
+{
+	ExecStatusType status = bg_pq.PQresultStatus(result);
+
+	if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE)
+		return result;
+	bg_pg_fail(connection, result);
+	bg_pq.PQclear(result);
+	return NULL;
+}
+
+PGresult *bg_pg_query(PGconn *connection, const char *sql, ...)
+{
+	const char *values[PARAMETERS_MAX];
+	va_list arguments;
+	int count = 0;
+
+	va_start(arguments, sql);
+	while (count < PARAMETERS_MAX && (values[count] = va_arg(arguments, const char *)))
+		count++;
+	va_end(arguments);
+	return bg_pg_checked(connection, bg_pq.PQexecParams(connection, sql, count, NULL, values,
+							    NULL, NULL, 0));
+}
+
+int bg_pg_run(PGconn *connection, const char *sql)
+{
+	PGresult *result = bg_pg_checked(connection, bg_pq.PQexec(connection, sql));
+
+	bg_pq.PQclear(result);
+	return result ? 0 : -1;
+}

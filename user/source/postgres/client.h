@@ -1,0 +1,47 @@
+/* libpq, and the few ways in which everything here uses it. */
+#ifndef BG_POSTGRES_CLIENT_H
+#define BG_POSTGRES_CLIENT_H
+
+#include <libpq-fe.h>
+
+#include "source/library.h"
+
+/* clang-format off */
+#define BG_LIBPQ_FUNCTIONS(F) \
+	F(PQbackendPID) F(PQcancel) F(PQclear) F(PQconnectPoll) F(PQconnectStartParams) \
+	F(PQconnectdbParams) F(PQconninfoFree) F(PQconninfoParse) F(PQconsumeInput) F(PQdb) \
+	F(PQerrorMessage) F(PQescapeIdentifier) F(PQescapeLiteral) F(PQexec) F(PQexecParams) \
+	F(PQfinish) F(PQflush) F(PQfmod) F(PQfreeCancel) F(PQfreemem) F(PQftype) F(PQgetCancel) \
+	F(PQgetCopyData) F(PQgetResult) F(PQgetisnull) F(PQgetlength) F(PQgetvalue) F(PQhost) \
+	F(PQisBusy) F(PQnfields) F(PQntuples) F(PQparameterStatus) F(PQport) F(PQprepare) \
+	F(PQdescribePrepared) F(PQputCopyData) F(PQputCopyEnd) F(PQresultErrorField) \
+	F(PQresultErrorMessage) F(PQresultStatus) F(PQsendPrepare) F(PQsendQuery) \
+	F(PQsendQueryParams) F(PQsendQueryPrepared) F(PQexecPrepared) F(PQserverVersion) \
+	F(PQsetNoticeProcessor) F(PQsetnonblocking) F(PQsocket) F(PQstatus) \
+	F(PQtransactionStatus) F(PQuser)
+/* clang-format on */
+
+/* Usable once bg_pg_connect() has succeeded: bg_pq.PQexec(connection, ...). */
+extern struct bg_libpq {
+	BG_LIBPQ_FUNCTIONS(BG_FUNCTION_POINTER)
+} bg_pq;
+
+/*
+ * `extra` is NULL, or up to 8 pairs of keyword and value that end with NULL; they override the
+ * URL. Notices are discarded. No failure's message holds the password.
+ */
+PGconn *bg_pg_connect(const char *url, const char *const *extra);
+
+/* Fails with the server's message on one line. `result` may be NULL. Returns -1. */
+int bg_pg_fail(const PGconn *connection, const PGresult *result);
+
+/* Returns the result if it tells of success. Otherwise clears it, fails and returns NULL. */
+PGresult *bg_pg_checked(const PGconn *connection, PGresult *result);
+
+/* One statement, with text parameters that end with NULL. The caller clears the result. */
+PGresult *bg_pg_query(PGconn *connection, const char *sql, ...) __attribute__((sentinel));
+
+/* Any number of statements, whose rows are of no interest. */
+int bg_pg_run(PGconn *connection, const char *sql);
+
+#endif
