@@ -10,9 +10,9 @@ JOBS := -j$(shell nproc)
 # Database clients are opened when a source needs them: linking them would slow every command.
 LINKED := libbpf libmnl jansson sqlite3 libzscanner libevent libevent_pthreads inih hiredis
 OPENED := libpq libmariadb
-MACHINE := $(shell $(CC) -dumpmachine)
-ARCH ?= $(if $(filter aarch64%,$(MACHINE)),arm64,x86)
-KERNEL_HEADERS ?= /usr/include/$(MACHINE)
+CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH ?= $(if $(filter aarch64,$(CPU)),arm64,x86)
+KERNEL_HEADERS ?= /usr/include/$(CPU)-linux-gnu
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wno-unused-parameter $(if $(WERROR),-Werror)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DBG_VERSION='"$(VERSION)"' -Iinclude -Iuser \

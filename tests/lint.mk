@@ -9,7 +9,7 @@ TIDY = xargs -r -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $$FLAG
 format:
 	clang-format -i $(C_FILES)
 
-lint: export TIDY_USER_FLAGS = $(subst ',,$(USER_FLAGS)) -Itests/unit -DBG_BUILD="$(BUILD)"
+lint: export TIDY_USER_FLAGS = $(subst ',,$(USER_FLAGS)) $(FUZZ_FLAGS) -Itests/unit -DBG_BUILD="$(BUILD)"
 lint: $(SKELETONS)
 	$(if $(C_FILES),clang-format --dry-run --Werror $(C_FILES))
 	$(if $(filter %.py,$(FILES)),$(PYTHON) -m flake8 --config tests/flake8.ini $(filter %.py,$(FILES)))

@@ -1,0 +1,69 @@
+/* Key rules: a judged request that a database would match with a stored key finds its hash. */
+#include <ctype.h>
+
+#include "filter/spelling.h"
+#include "support/fuzz.h"
+
+static const struct bg_secret secret = {{1, 2}};
+
+static void require_found(u8 type, const u8 *stored, size_t len, const void *request, size_t size)
+{
+	u64 hashes[BG_SPELLINGS_MAX], wanted = bg_key_hash(&secret, type, request, size);
+	int count = bg_stored_hashes(&secret, (struct bg_key_rule){type, 0}, stored, len, hashes);
+
+	/* A key that cannot be marked stops the load. */
+	if (count < 0 || wanted == BG_NO_HASH)
+		return;
+	while (count && hashes[count - 1] != wanted)
+		count--;
+	require(count);
+}
+
+static void as_text(const u8 *data, size_t size)
+{
+	size_t len = size;
+	u8 other_case[BG_KEY_MAX];
+
+	while (len && data[len - 1] == ' ')
+		len--;
+	require_found(BG_KEY_BYTES, data, size, data, len);
+	for (size_t i = 0; i < len && i < sizeof(other_case); i++)
+		other_case[i] = isalpha(data[i]) ? data[i] ^ ' ' : data[i];
+	if (len <= sizeof(other_case))
+		require_found(BG_KEY_NOCASE, data, size, other_case, len);
+}
+
+static void as_int(const u8 *data, size_t size)
+{
+	char *text = fuzz_text(data, size), plain[24];
+	size_t len = (size_t)sprintf(plain, "%lld", strtoll(text, NULL, 10));
+
+	require_found(BG_KEY_INT, data, size, plain, strspn(text, " ") < size ? len : 0);
+	if (bg_key_hash(&secret, BG_KEY_INT, data, size) != BG_NO_HASH)
+		require(len == size && !memcmp(plain, data, len));
+	free(text);
+}
+
+static void as_uuid(const u8 *data, size_t size)
+{
+	size_t len = 0, at = size > 9 && !strncasecmp((const char *)data, "urn:uuid:", 9) ? 9 : 0;
+	char hyphenated[40];
+
+	for (; at < size && len < sizeof(hyphenated) - 1; at++) {
+		if (len == 8 || len == 13 || len == 18 || len == 23)
+			hyphenated[len++] = '-';
+		if (isxdigit(data[at]))
+			hyphenated[len++] = (char)toupper(data[at]);
+	}
+	require_found(BG_KEY_UUID, data, size, hyphenated, len);
+	if (bg_key_hash(&secret, BG_KEY_UUID, data, size) != BG_NO_HASH)
+		require(len == 36);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	as_text(data, size);
+	as_int(data, size);
+	as_uuid(data, size);
+	return 0;
+}
