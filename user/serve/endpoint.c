@@ -1,0 +1,231 @@
+/* The endpoint's connections: reading, writing, and the limits on them. */
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "serve/counters.h"
+#include "serve/server.h"
+#include "serve/session.h"
+
+#define READ_SIZE (16 << 10)
+
+/*
+ * Clients send a whole pipeline before they read, so reading never waits for writing. Instead, a
+ * client that is past the first limit is dropped, as is any large one while all are past the
+ * second.
+ */
+#define CLIENT_BYTES_MAX ((size_t)128 << 20)
+#define TOTAL_BYTES_MAX ((size_t)512 << 20)
+#define SMALL_CLIENT_BYTES ((size_t)64 << 10)
+
+/* To authenticate, and to take the last replies. */
+#define PATIENCE (10 * BG_SECOND)
+
+struct client {
+	LIST_ENTRY(client) link;
+	struct endpoint *endpoint;
+	int fd;
+	struct event *readable, *writable;
+	struct bg_session session;
+	size_t size;
+	u64 deadline; /* or 0 */
+	bool blocked, hung_up;
+};
+
+struct endpoint {
+	struct event_base *base;
+	struct evconnlistener *listener;
+	struct event *tick;
+	struct bg_serve_settings settings;
+	struct bg_filters filters;
+	LIST_HEAD(, client) clients;
+	size_t size;
+};
+
+static void drop(struct client *client)
+{
+	LIST_REMOVE(client, link);
+	client->endpoint->size -= client->size;
+	bg_counter_add(clients, -1);
+	if (client->readable)
+		event_free(client->readable);
+	if (client->writable)
+		event_free(client->writable);
+	bg_session_close(&client->session);
+	close(client->fd);
+	free(client);
+}
+
+/* Sends as much as the socket takes. False if the connection is lost. */
+static bool send_replies(struct client *client)
+{
+	struct evbuffer *replies = client->session.replies.buffer;
+	bool blocked = false;
+
+	for (size_t len; !blocked && (len = evbuffer_get_length(replies));) {
+		size_t piece = BG_MIN(len, 4 * READ_SIZE);
+		const void *bytes = evbuffer_pullup(replies, (ssize_t)piece);
+		ssize_t sent = bytes ? send(client->fd, bytes, piece, MSG_NOSIGNAL) : -1;
+
+		if (sent < 0 && (!bytes || errno != EAGAIN))
+			return false;
+		evbuffer_drain(replies, (size_t)BG_MAX(sent, 0));
+		blocked = sent < (ssize_t)piece;
+	}
+	if (blocked == client->blocked)
+		return true;
+	client->blocked = blocked;
+	return !(blocked ? event_add(client->writable, NULL) : event_del(client->writable));
+}
+
+static bool fits(struct client *client)
+{
+	struct endpoint *endpoint = client->endpoint;
+	size_t size = bg_session_size(&client->session);
+	bool grew = size > client->size;
+
+	endpoint->size += size - client->size;
+	client->size = size;
+	if (!grew || size <= SMALL_CLIENT_BYTES ||
+	    (size <= CLIENT_BYTES_MAX && endpoint->size <= TOTAL_BYTES_MAX))
+		return true;
+	bg_log("dropped a client that held %s of requests and unread replies: the limits are %s "
+	       "for one and %s for all",
+	       bg_size_phrase(size).text, bg_size_phrase(CLIENT_BYTES_MAX).text,
+	       bg_size_phrase(TOTAL_BYTES_MAX).text);
+	bg_counter_add(dropped_clients, 1);
+	return false;
+}
+
+/* Closing with bytes unread resets the connection and can lose the reply, so the client closes. */
+static void on_writable(int fd, short events, void *context)
+{
+	struct client *client = context;
+
+	if (client->session.replies.broken || !send_replies(client) || !fits(client) ||
+	    (client->hung_up && !client->blocked))
+		drop(client);
+	else if (client->session.ended && !client->blocked)
+		shutdown(fd, SHUT_WR);
+}
+
+static void on_readable(int fd, short events, void *context)
+{
+	struct client *client = context;
+	struct bg_session *session = &client->session;
+	char bytes[READ_SIZE];
+	ssize_t got = recv(fd, bytes, sizeof(bytes), 0);
+
+	if (got > 0) {
+		bg_session_feed(session, bytes, (size_t)got);
+	} else if (!got || errno != EAGAIN) {
+		client->hung_up = true;
+		event_del(client->readable);
+	}
+	if (session->authenticated && !session->ended)
+		client->deadline = 0;
+	else if (!client->deadline)
+		client->deadline = bg_now() + PATIENCE;
+	on_writable(fd, EV_WRITE, client);
+}
+
+static void on_accept(struct evconnlistener *listener, int fd, struct sockaddr *peer, int peer_len,
+		      void *context)
+{
+	static const char full[] = "-ERR max number of clients reached\r\n";
+	struct endpoint *endpoint = context;
+	struct client *client = bg_endpoint_counters.clients < endpoint->settings.max_clients
+					? malloc(sizeof(*client))
+					: NULL;
+
+	if (!client) {
+		send(fd, full, strlen(full), MSG_NOSIGNAL);
+		close(fd);
+		bg_counter_add(refused_clients, 1);
+		return;
+	}
+	*client = (struct client){
+		.endpoint = endpoint,
+		.fd = fd,
+		.readable =
+			event_new(endpoint->base, fd, EV_READ | EV_PERSIST, on_readable, client),
+		.writable =
+			event_new(endpoint->base, fd, EV_WRITE | EV_PERSIST, on_writable, client),
+		.deadline = endpoint->settings.password.len ? bg_now() + PATIENCE : 0,
+	};
+	LIST_INSERT_HEAD(&endpoint->clients, client, link);
+	bg_counter_add(clients, 1);
+	if (bg_session_open(&client->session, &endpoint->filters) || !client->readable ||
+	    !client->writable || event_add(client->readable, NULL))
+		drop(client);
+}
+
+static void on_tick(int fd, short events, void *context)
+{
+	struct endpoint *endpoint = context;
+	u64 now = bg_now();
+
+	for (struct client *client = LIST_FIRST(&endpoint->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		if (client->deadline && client->deadline < now)
+			drop(client);
+	}
+	bg_filters_sweep(&endpoint->filters);
+}
+
+static void close_endpoint(void *server)
+{
+	struct endpoint *endpoint = server;
+
+	for (struct client *client = LIST_FIRST(&endpoint->clients), *next; client; client = next) {
+		next = LIST_NEXT(client, link);
+		drop(client);
+	}
+	if (endpoint->listener)
+		evconnlistener_free(endpoint->listener);
+	if (endpoint->tick)
+		event_free(endpoint->tick);
+	bg_filters_close(&endpoint->filters);
+	bg_counter_set(serving, false);
+	free(endpoint);
+}
+
+static void *open_endpoint(struct event_base *base)
+{
+	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
+
+	if (!endpoint)
+		return NULL;
+	endpoint->base = base;
+	endpoint->filters.settings = &endpoint->settings;
+	endpoint->tick = event_new(base, -1, EV_PERSIST, on_tick, endpoint);
+	if (endpoint->tick && !event_add(endpoint->tick, &(struct timeval){.tv_sec = 1}))
+		return endpoint;
+	close_endpoint(endpoint);
+	return NULL;
+}
+
+static void configure(void *server, const struct bg_serve_settings *settings,
+		      struct evconnlistener *listener)
+{
+	struct endpoint *endpoint = server;
+
+	if (strcmp(settings->root.text, endpoint->settings.root.text) != 0)
+		bg_filters_close(&endpoint->filters);
+	endpoint->settings = *settings;
+	bg_counter_set(max_clients, settings->max_clients);
+	bg_counter_set(serving, true);
+	if (!listener)
+		return;
+	if (endpoint->listener)
+		evconnlistener_free(endpoint->listener);
+	endpoint->listener = listener;
+	evconnlistener_set_cb(listener, on_accept, endpoint);
+}
+
+const struct bg_server_kind bg_endpoint_server = {"endpoint", open_endpoint, configure,
+						  close_endpoint};

@@ -1,0 +1,183 @@
+#include "serve/filters.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "filter/build.h"
+#include "filter/live.h"
+#include "filter/report.h"
+#include "filter/sizing.h"
+
+/* The source of a filter that was made here, until it is loaded from a real one. */
+#define ORIGIN "BF commands"
+
+#define JOURNAL_BYTES (BG_JOURNAL_DEFAULT * sizeof(struct bg_journal_entry))
+
+struct bg_open_filter {
+	struct bg_open_filter *next;
+	struct bloomgate *handle;
+	size_t name_len;
+};
+
+static int verify_name(const struct bloomgate_key *name)
+{
+	errno = EINVAL;
+	return strlen(name->data) == name->len ? bg_name_verify(name->data)
+					       : bg_fail("a filter's name cannot hold a NUL");
+}
+
+static struct bg_open_filter *open_filter(const char *root, const struct bloomgate_key *name)
+{
+	struct bloomgate *handle = verify_name(name) ? NULL : bloomgate_open(root, name->data);
+	struct bg_open_filter *filter = handle ? malloc(sizeof(*filter)) : NULL;
+
+	if (filter) {
+		*filter = (struct bg_open_filter){.handle = handle, .name_len = name->len};
+	} else if (handle) {
+		bloomgate_close(handle);
+		errno = ENOMEM;
+		bg_set_errno_error("cannot open a filter");
+	}
+	return filter;
+}
+
+static void close_filter(struct bg_open_filter **link)
+{
+	struct bg_open_filter *filter = *link;
+
+	*link = filter->next;
+	bloomgate_close(filter->handle);
+	free(filter);
+}
+
+struct bloomgate *bg_filters_find(struct bg_filters *filters, const struct bloomgate_key *name)
+{
+	struct bg_open_filter **link = &filters->open, *filter;
+
+	while (*link && ((*link)->name_len != name->len ||
+			 memcmp((*link)->handle->name, name->data, name->len) != 0))
+		link = &(*link)->next;
+	filter = *link;
+	if (filter && !bg_snapshot(filter->handle)) {
+		close_filter(link);
+		filter = NULL;
+	}
+	if (filter)
+		*link = filter->next;
+	else
+		filter = open_filter(filters->settings->root.text, name);
+	if (!filter)
+		return NULL;
+	filter->next = filters->open;
+	filters->open = filter;
+	return filter->handle;
+}
+
+/* Counted from the pins, since the filters outlive the daemon. */
+static int count_memory(const char *root, u64 *bytes)
+{
+	struct dirent **names;
+	int count = bg_list(bg_path("%s/filters", root).text, &names);
+
+	for (int i = 0; i < count; i++) {
+		struct bg_store store;
+
+		if (!bg_store_open(&store, root, names[i]->d_name) &&
+		    !strncmp(bg_store_live(&store)->source, ORIGIN, sizeof(ORIGIN)))
+			*bytes += bg_shape_bytes(&bg_store_live(&store)->shape) + JOURNAL_BYTES;
+		bg_store_close(&store);
+	}
+	bg_list_free(names, count);
+	return count < 0 ? -1 : 0;
+}
+
+static int verify_memory(const struct bg_options *options, u64 limit)
+{
+	struct bg_shape shape;
+	u64 used = 0, needed;
+
+	if (bg_shape_for_options(&shape, options, options->capacity) ||
+	    count_memory(options->pin_root, &used))
+		return -1;
+	needed = bg_shape_bytes(&shape) + JOURNAL_BYTES;
+	if (used + needed <= limit)
+		return 0;
+	return bg_fail("filter '%s' would take %s, and %s of resp-memory is left; raise it, remove "
+		       "a filter, or make this one with `bloomgate load`",
+		       options->name, bg_size_phrase(needed).text,
+		       bg_size_phrase(limit - BG_MIN(used, limit)).text);
+}
+
+int bg_filters_create(struct bg_filters *filters, const struct bloomgate_key *name, u64 capacity,
+		      double fp_rate)
+{
+	const struct bg_options options = {.name = name->data,
+					   .pin_root = filters->settings->root.text,
+					   .unarmed = true,
+					   .new_keys = BG_NEW_KEYS_MARKED,
+					   .capacity = capacity,
+					   .fp_rate = fp_rate};
+	struct bg_build *build = NULL;
+	int result = -1;
+
+	if (!verify_name(name) && !verify_memory(&options, filters->settings->memory))
+		build = bg_build_begin(&options, &(struct bg_origin){.label = ORIGIN}, NULL);
+	if (build) {
+		result = bg_build_commit(build);
+		bg_build_end(build);
+	}
+	return result;
+}
+
+int bg_filter_arm(struct bloomgate *filter)
+{
+	const struct bg_store *store = filter->current->store;
+	struct bg_generation *live;
+	const char *reason;
+	int lock;
+
+	if (bg_store_live(store)->new_keys == BG_NEW_KEYS_FOLLOWED)
+		return bg_fail("filter '%s' is followed, so it arms by itself", filter->name);
+	if (!bg_unarmed_reason(store->state))
+		return 0;
+	/* With it, no load can put another generation in this one's place. */
+	lock = bg_store_lock(store);
+	if (lock < 0)
+		return -1;
+	live = bg_store_live(store);
+	if (bg_epoch_live(bg_store_epoch(store)) && live->new_keys != BG_NEW_KEYS_FOLLOWED)
+		__atomic_store_n(&live->lease, BG_LEASE_FOREVER, __ATOMIC_SEQ_CST);
+	close(lock);
+	reason = bg_unarmed_reason(store->state);
+	return reason ? bg_fail("filter '%s' cannot be armed: %s", filter->name, reason) : 0;
+}
+
+/* Pins that are deleted by hand leave no sign in the state, hence the look at what is pinned. */
+static bool is_fresh(const struct bloomgate *filter)
+{
+	const struct bg_snapshot *held = filter->current;
+	struct bg_store pinned;
+	bool fresh = !bg_store_open(&pinned, filter->root, filter->name) && !held->earlier &&
+		     pinned.state->id == held->state->id && bg_store_epoch(&pinned) == held->epoch;
+
+	bg_store_close(&pinned);
+	return fresh;
+}
+
+void bg_filters_sweep(struct bg_filters *filters)
+{
+	for (struct bg_open_filter **link = &filters->open; *link;) {
+		if (is_fresh((*link)->handle))
+			link = &(*link)->next;
+		else
+			close_filter(link);
+	}
+}
+
+void bg_filters_close(struct bg_filters *filters)
+{
+	while (filters->open)
+		close_filter(&filters->open);
+}

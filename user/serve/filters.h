@@ -1,0 +1,30 @@
+/* The filters that the endpoint has open, and those that it makes. */
+#ifndef BG_SERVE_FILTERS_H
+#define BG_SERVE_FILTERS_H
+
+#include "bloomgate.h"
+#include "serve/settings.h"
+
+struct bg_open_filter;
+
+struct bg_filters {
+	const struct bg_serve_settings *settings;
+	struct bg_open_filter *open; /* the last used comes first */
+};
+
+/* NULL on failure, with errno ENOENT if there is no such filter. */
+struct bloomgate *bg_filters_find(struct bg_filters *filters, const struct bloomgate_key *name);
+
+/* Makes an empty filter that is not armed. Fails if there is one of that name. */
+int bg_filters_create(struct bg_filters *filters, const struct bloomgate_key *name, u64 capacity,
+		      double fp_rate);
+
+/* Lets a filter that was made empty say "absent". Its bitmap stays, so every mark does. */
+int bg_filter_arm(struct bloomgate *filter);
+
+/* Closes the filters that were rebuilt, removed or replaced, which frees their old bitmaps. */
+void bg_filters_sweep(struct bg_filters *filters);
+
+void bg_filters_close(struct bg_filters *filters);
+
+#endif

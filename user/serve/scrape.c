@@ -1,0 +1,91 @@
+/* Serving the metrics over HTTP. */
+#include <event2/http.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bloomgate.h"
+#include "guard/report.h"
+#include "serve/metrics.h"
+#include "serve/server.h"
+
+#define HEADERS_MAX (16 << 10)
+#define TIMEOUT_SECONDS 10
+
+struct scraped {
+	struct evhttp *http;
+	struct evhttp_bound_socket *socket;
+	struct bg_path root;
+};
+
+/* A failure is no empty page, which would look like a host without filters. */
+static int write_page(struct evbuffer *body, const char *root, const char *path)
+{
+	json_t *status;
+
+	if (!path || strcmp(path, "/metrics") != 0) {
+		evbuffer_add_printf(body, "the metrics are at /metrics\n");
+		return HTTP_NOTFOUND;
+	}
+	status = bg_status_report(root);
+	if (!status) {
+		evbuffer_add_printf(body, "%s\n", bloomgate_error());
+		return HTTP_INTERNAL;
+	}
+	bg_metrics_write(body, status);
+	json_decref(status);
+	return HTTP_OK;
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	const struct scraped *scraped = context;
+	struct evbuffer *body = evhttp_request_get_output_buffer(request);
+	int code = write_page(body, scraped->root.text,
+			      evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)));
+
+	/* libevent 2.1 would send it. */
+	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+		evbuffer_drain(body, evbuffer_get_length(body));
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+			  "text/plain; version=0.0.4; charset=utf-8");
+	evhttp_send_reply(request, code, NULL, NULL);
+}
+
+static void *open_metrics(struct event_base *base)
+{
+	struct scraped *scraped = calloc(1, sizeof(*scraped));
+	struct evhttp *http = scraped ? evhttp_new(base) : NULL;
+
+	if (!http) {
+		free(scraped);
+		return NULL;
+	}
+	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	evhttp_set_max_headers_size(http, HEADERS_MAX);
+	evhttp_set_max_body_size(http, 0);
+	evhttp_set_timeout(http, TIMEOUT_SECONDS);
+	evhttp_set_gencb(http, on_request, scraped);
+	scraped->http = http;
+	return scraped;
+}
+
+static void configure(void *server, const struct bg_serve_settings *settings,
+		      struct evconnlistener *listener)
+{
+	struct scraped *scraped = server;
+
+	scraped->root = settings->root;
+	if (!listener)
+		return;
+	if (scraped->socket)
+		evhttp_del_accept_socket(scraped->http, scraped->socket);
+	scraped->socket = evhttp_bind_listener(scraped->http, listener);
+}
+
+static void close_metrics(void *server)
+{
+	evhttp_free(((struct scraped *)server)->http);
+	free(server);
+}
+
+const struct bg_server_kind bg_metrics_server = {"metrics", open_metrics, configure, close_metrics};

@@ -1,0 +1,261 @@
+#include "serve/session.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "serve/command.h"
+#include "serve/counters.h"
+
+#define TRANSACTION_BYTES_MAX ((size_t)64 << 20)
+#define MANY SIZE_MAX
+
+static const struct bg_request_limits usual_limits = {1 << 20, 16 << 20};
+static const struct bg_request_limits limits_before_auth = {16, 16 << 10};
+
+enum {
+	BEFORE_AUTH = 1 << 0,
+	NEVER_QUEUED = 1 << 1,
+};
+
+struct command {
+	const char *name;
+	size_t len, fewest, most;
+	bg_resp_command *run;
+	unsigned flags;
+};
+
+/* Its words' text follows the words. */
+struct bg_queued {
+	struct bg_queued *next;
+	const struct command *command;
+	size_t count;
+	struct bloomgate_key words[];
+};
+
+struct bg_endpoint_counters bg_endpoint_counters;
+
+static void end_transaction(struct bg_transaction *transaction)
+{
+	while (transaction->first) {
+		struct bg_queued *queued = transaction->first;
+
+		transaction->first = queued->next;
+		free(queued);
+	}
+	*transaction = (struct bg_transaction){0};
+}
+
+static bool enqueue(struct bg_transaction *transaction, const struct command *command,
+		    const struct bloomgate_key *words, size_t count)
+{
+	size_t size = sizeof(struct bg_queued) + count * sizeof(*words);
+	struct bg_queued *queued;
+	char *text;
+
+	for (size_t i = 0; i < count; i++)
+		size += words[i].len + 1;
+	queued = transaction->bytes + size <= TRANSACTION_BYTES_MAX ? malloc(size) : NULL;
+	if (!queued)
+		return false;
+	*queued = (struct bg_queued){.command = command, .count = count};
+	text = (char *)&queued->words[count];
+	for (size_t i = 0; i < count; i++) {
+		queued->words[i] = (struct bloomgate_key){text, words[i].len};
+		text = mempcpy(text, words[i].data, words[i].len + 1);
+	}
+	*transaction->end = queued;
+	transaction->end = &queued->next;
+	transaction->count++;
+	transaction->bytes += size;
+	return true;
+}
+
+static void multi(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+{
+	if (session->transaction.end) {
+		bg_reply_error(&session->replies, "ERR MULTI calls can not be nested");
+		return;
+	}
+	session->transaction = (struct bg_transaction){.end = &session->transaction.first};
+	bg_reply_status(&session->replies, "OK");
+}
+
+static void exec(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+{
+	struct bg_transaction *transaction = &session->transaction;
+
+	if (!transaction->end) {
+		bg_reply_error(&session->replies, "ERR EXEC without MULTI");
+	} else if (transaction->failed) {
+		bg_reply_error(&session->replies,
+			       "EXECABORT Transaction discarded because of previous errors.");
+	} else {
+		bg_reply_array(&session->replies, transaction->count);
+		for (struct bg_queued *queued = transaction->first; queued; queued = queued->next)
+			queued->command->run(session, queued->words, queued->count);
+	}
+	end_transaction(transaction);
+}
+
+static void discard(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+{
+	if (session->transaction.end)
+		bg_reply_status(&session->replies, "OK");
+	else
+		bg_reply_error(&session->replies, "ERR DISCARD without MULTI");
+	end_transaction(&session->transaction);
+}
+
+static void reset(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+{
+	end_transaction(&session->transaction);
+	free(session->name);
+	session->name = NULL;
+	session->replies.resp3 = false;
+	session->authenticated = !session->filters->settings->password.len;
+	bg_reply_status(&session->replies, "RESET");
+}
+
+static void refuse_delete(struct bg_session *session, const struct bloomgate_key *words,
+			  size_t count)
+{
+	bg_reply_error(&session->replies,
+		       "ERR guards may depend on a filter, so only `bloomgate remove` deletes one");
+}
+
+/* A web page can make a browser post lines of commands to loopback. */
+static void refuse_http(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+{
+	bg_reply_error(&session->replies, "ERR this is resp-listen, which does not speak HTTP");
+	session->ended = true;
+}
+
+#define COMMAND(name, ...)                          \
+	{                                           \
+		name, sizeof(name) - 1, __VA_ARGS__ \
+	}
+
+/* The most frequent come first. */
+static const struct command commands[] = {
+	COMMAND("bf.exists", 2, 2, bg_resp_bf_exists, 0),
+	COMMAND("bf.add", 2, 2, bg_resp_bf_add, 0),
+	COMMAND("bf.mexists", 2, MANY, bg_resp_bf_mexists, 0),
+	COMMAND("bf.madd", 2, MANY, bg_resp_bf_madd, 0),
+	COMMAND("bf.insert", 3, MANY, bg_resp_bf_insert, 0),
+	COMMAND("bf.reserve", 3, 6, bg_resp_bf_reserve, 0),
+	COMMAND("bf.arm", 1, 1, bg_resp_bf_arm, 0),
+	COMMAND("bf.info", 1, 2, bg_resp_bf_info, 0),
+	COMMAND("bf.card", 1, 1, bg_resp_bf_card, 0),
+	COMMAND("exists", 1, MANY, bg_resp_exists, 0),
+	COMMAND("type", 1, 1, bg_resp_type, 0),
+	COMMAND("del", 1, MANY, refuse_delete, 0),
+	COMMAND("unlink", 1, MANY, refuse_delete, 0),
+	COMMAND("ping", 0, 1, bg_resp_ping, 0),
+	COMMAND("echo", 1, 1, bg_resp_echo, 0),
+	COMMAND("select", 1, 1, bg_resp_select, 0),
+	COMMAND("client", 1, MANY, bg_resp_client, 0),
+	COMMAND("command", 0, MANY, bg_resp_command_list, 0),
+	COMMAND("config", 1, MANY, bg_resp_config, 0),
+	COMMAND("info", 0, MANY, bg_resp_info, 0),
+	COMMAND("module", 1, MANY, bg_resp_module, 0),
+	COMMAND("auth", 1, 2, bg_resp_auth, BEFORE_AUTH),
+	COMMAND("hello", 0, MANY, bg_resp_hello, BEFORE_AUTH),
+	COMMAND("quit", 0, MANY, bg_resp_quit, BEFORE_AUTH | NEVER_QUEUED),
+	COMMAND("reset", 0, 0, reset, BEFORE_AUTH | NEVER_QUEUED),
+	COMMAND("multi", 0, 0, multi, NEVER_QUEUED),
+	COMMAND("exec", 0, 0, exec, NEVER_QUEUED),
+	COMMAND("discard", 0, 0, discard, NEVER_QUEUED),
+	COMMAND("post", 0, MANY, refuse_http, BEFORE_AUTH | NEVER_QUEUED),
+	COMMAND("host:", 0, MANY, refuse_http, BEFORE_AUTH | NEVER_QUEUED),
+};
+
+static const struct command *find_command(const struct bloomgate_key *name)
+{
+	for (size_t i = 0; i < BG_COUNT(commands); i++)
+		if (commands[i].len == name->len && !strcasecmp(commands[i].name, name->data))
+			return &commands[i];
+	return NULL;
+}
+
+void bg_reply_wrong_arity(struct bg_replies *replies, const char *command)
+{
+	bg_reply_error(replies, "ERR wrong number of arguments for '%s' command", command);
+}
+
+/* False if the request was refused, which dooms a transaction. */
+static bool dispatch(struct bg_session *session, const struct bg_request *request)
+{
+	const struct command *command = find_command(request->words);
+	struct bg_replies *replies = &session->replies;
+	size_t count = request->count - 1;
+
+	if (!command) {
+		bg_reply_error(replies, "ERR unknown command '%.64s': bloomgate serves only BF.*",
+			       (const char *)request->words->data);
+	} else if (count < command->fewest || count > command->most) {
+		bg_reply_wrong_arity(replies, command->name);
+	} else if (!session->authenticated && !(command->flags & BEFORE_AUTH)) {
+		bg_reply_error(replies, "NOAUTH Authentication required.");
+	} else if (!session->transaction.end || command->flags & NEVER_QUEUED) {
+		command->run(session, request->words + 1, count);
+		return true;
+	} else if (enqueue(&session->transaction, command, request->words + 1, count)) {
+		bg_reply_status(replies, "QUEUED");
+		return true;
+	} else {
+		bg_reply_error(replies, "ERR the limit for a transaction is %s",
+			       bg_size_phrase(TRANSACTION_BYTES_MAX).text);
+	}
+	return false;
+}
+
+void bg_session_feed(struct bg_session *session, const void *bytes, size_t len)
+{
+	struct bg_requests *requests = &session->requests;
+	int found = session->ended ? 0 : bg_requests_feed(requests, bytes, len);
+
+	while (found >= 0 && !session->ended) {
+		requests->limits = session->authenticated ? usual_limits : limits_before_auth;
+		found = bg_requests_next(requests);
+		if (!found)
+			return;
+		if (found > 0 && !dispatch(session, &requests->request))
+			session->transaction.failed = true;
+	}
+	if (found < 0) {
+		bg_reply_error(&session->replies, "ERR Protocol error: %s%s", bloomgate_error(),
+			       session->authenticated ? "" : " (before AUTH)");
+		bg_counter_add(dropped_clients, 1);
+	}
+	session->ended = true;
+	bg_requests_close(requests);
+	end_transaction(&session->transaction);
+}
+
+int bg_session_open(struct bg_session *session, struct bg_filters *filters)
+{
+	static u64 last_id;
+
+	*session = (struct bg_session){.filters = filters,
+				       .replies.buffer = evbuffer_new(),
+				       .id = ++last_id,
+				       .authenticated = !filters->settings->password.len};
+	return session->replies.buffer ? bg_requests_open(&session->requests)
+				       : bg_fail("out of memory");
+}
+
+void bg_session_close(struct bg_session *session)
+{
+	bg_requests_close(&session->requests);
+	end_transaction(&session->transaction);
+	if (session->replies.buffer)
+		evbuffer_free(session->replies.buffer);
+	free(session->name);
+}
+
+size_t bg_session_size(const struct bg_session *session)
+{
+	return bg_requests_size(&session->requests) + session->transaction.bytes +
+	       evbuffer_get_length(session->replies.buffer);
+}
