@@ -1,0 +1,66 @@
+/* The daemon's configuration file. Once read it never changes, so threads share it freely. */
+#ifndef BG_CONFIG_H
+#define BG_CONFIG_H
+
+#include <stdio.h>
+
+#include "base/options.h"
+#include "base/pins.h"
+
+enum bg_section_kind {
+	BG_SECTION_FILTER,
+	BG_SECTION_GUARD,
+	BG_SECTION_DAEMON,
+};
+
+struct bg_setting {
+	struct bg_setting *next;
+	const struct bg_option *option;
+	int line;
+	char value[];
+};
+
+struct bg_section {
+	struct bg_section *next;
+	enum bg_section_kind kind;
+	int line;
+	struct bg_options options;
+	struct bg_setting *settings; /* as written; text options point into them */
+	char name[];
+};
+
+struct bg_config {
+	struct bg_section *sections;
+	struct bg_options daemon; /* its pin_root is always set */
+	int holders;
+	struct bg_path absolute;
+};
+
+#define bg_for_each_section(section, config, wanted)                                            \
+	for (struct bg_section * (section) = (config)->sections; section; (section) = (section)->next) \
+		if ((section)->kind == (wanted))
+
+/*
+ * Reads and validates a file; NULL on failure, with PATH:LINE: before the message. `pin_root`
+ * holds unless the file names another. The file's folder becomes the working directory, so that
+ * paths in the file are relative to it; config->absolute finds the file again.
+ */
+struct bg_config *bg_config_load(const char *path, const char *pin_root);
+struct bg_config *bg_config_read(FILE *file, const char *path, const char *pin_root);
+
+struct bg_config *bg_config_hold(struct bg_config *config);
+void bg_config_release(struct bg_config *config);
+
+/* NULL if there is none. */
+struct bg_section *bg_config_section(const struct bg_config *config, enum bg_section_kind kind,
+				     const char *name);
+const struct bg_setting *bg_section_setting(const struct bg_section *section, const char *name);
+
+/* Whether both give an option the same text, or neither gives it. */
+bool bg_sections_agree_on(const struct bg_section *a, const struct bg_section *b, const char *name);
+bool bg_sections_agree(const struct bg_section *a, const struct bg_section *b);
+
+/* Checks that the sections make sense, alone and together. On failure, sets *line. */
+int bg_config_validate(struct bg_config *config, int *line);
+
+#endif

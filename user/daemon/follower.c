@@ -1,0 +1,384 @@
+#include "daemon/follower.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/clock.h"
+#include "filter/live.h"
+
+#define DEFAULT_IDLE_AFTER (10 * BG_SECOND)
+/* The kernel cannot wake us, so this often we look whether an absent key was asked for. */
+#define IDLE_GLANCE (10 * BG_MILLISECOND)
+#define BEATS_PER_NOTICE 4
+#define BEATS_IN_FLIGHT 8
+#define INSPECT_ACTIVE BG_SECOND
+#define INSPECT_IDLE (10 * BG_SECOND)
+#define SILENCE_MAX (30 * BG_SECOND)
+#define RETRY_FIRST (100 * BG_MILLISECOND)
+#define RETRY_MAX (3 * BG_SECOND)
+
+struct beat {
+	struct bg_nonce nonce;
+	u64 sent;
+	bool inspected;
+};
+
+struct bg_follower {
+	struct bg_listener listener; /* first, so that it leads back here */
+	struct bg_worker worker, *builder;
+	struct bg_config *config;
+	const struct bg_options *options;
+	const struct bg_feed_kind *kind;
+	struct bloomgate *filter;
+
+	/* The thread's own. */
+	struct bg_feed feed;
+	struct beat beats[BEATS_IN_FLIGHT];
+	u64 beats_sent, beats_back;
+	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, deleted_before;
+	bool inspecting, heard;
+	struct bg_complaint complaint;
+
+	pthread_mutex_t lock; /* for the rest, and for every write of the lease */
+	struct bg_standing standing;
+	bool marking, confirm;
+	u64 lease, asked_at;
+};
+
+static u64 doubt_locked(struct bg_follower *follower, const char *why)
+{
+	if (follower->standing.settled && why)
+		bg_log("filter %s: disarmed: %s", follower->options->name, why);
+	follower->standing.settled = false;
+	follower->lease = 0;
+	__atomic_store_n(&follower->marking, false, __ATOMIC_SEQ_CST);
+	bg_lease(follower->filter, 0);
+	bg_worker_wake(follower->builder);
+	return ++follower->standing.doubts;
+}
+
+u64 bg_follower_doubt(struct bg_follower *follower, const char *why)
+{
+	u64 doubts;
+
+	pthread_mutex_lock(&follower->lock);
+	doubts = doubt_locked(follower, why);
+	pthread_mutex_unlock(&follower->lock);
+	return doubts;
+}
+
+static void renew_locked(struct bg_follower *follower)
+{
+	const struct bg_snapshot *snapshot = bg_snapshot(follower->filter);
+
+	if (!follower->standing.settled)
+		return;
+	if (snapshot && __atomic_load_n(&snapshot->live.generation->unmarkable, __ATOMIC_SEQ_CST))
+		doubt_locked(follower, "a new key has spellings that could not be marked");
+	else if (!snapshot || bg_lease(follower->filter, follower->lease))
+		doubt_locked(follower, bloomgate_error());
+}
+
+static void on_doubt(struct bg_listener *listener, const char *why)
+{
+	bg_follower_doubt((struct bg_follower *)listener, why);
+}
+
+/* In doubt the live generation may have the wrong key type, and the next build reads the key. */
+static void on_key(struct bg_listener *listener, const void *key, size_t len)
+{
+	struct bg_follower *follower = (struct bg_follower *)listener;
+
+	follower->heard = true;
+	if (__atomic_load_n(&follower->marking, __ATOMIC_SEQ_CST) &&
+	    bloomgate_mark(follower->filter, key, len) < 0)
+		bg_follower_doubt(follower, bloomgate_error());
+}
+
+static void on_own_heartbeat(struct bg_follower *follower, const struct beat *beat)
+{
+	struct bg_standing *standing = &follower->standing;
+	u64 now = bg_now(), notice = follower->feed.notice;
+
+	pthread_mutex_lock(&follower->lock);
+	/* A tenth is given up for clocks that do not run at the same rate. */
+	follower->lease = beat->sent + notice - notice / 10;
+	renew_locked(follower);
+	standing->round_trip = now - beat->sent;
+	if (now < follower->lease)
+		follower->timely_at = now;
+	if (beat->inspected)
+		standing->confirmed = beat->sent;
+	pthread_mutex_unlock(&follower->lock);
+}
+
+static void on_heartbeat(struct bg_listener *listener, const void *nonce, size_t len)
+{
+	struct bg_follower *follower = (struct bg_follower *)listener;
+
+	for (u64 number = follower->beats_back; number < follower->beats_sent; number++) {
+		const struct beat *beat = &follower->beats[number % BEATS_IN_FLIGHT];
+
+		if (len == strlen(beat->nonce.text) && !memcmp(nonce, beat->nonce.text, len)) {
+			follower->heard = true;
+			follower->beats_back = number + 1;
+			on_own_heartbeat(follower, beat);
+		}
+	}
+}
+
+static int draw(struct bg_nonce *nonce)
+{
+	u64 random[2];
+
+	if (getrandom(random, sizeof(random), 0) != sizeof(random))
+		return bg_fail_errno("cannot draw a nonce");
+	snprintf(nonce->text, sizeof(nonce->text), "%016llx%016llx", random[0], random[1]);
+	return 0;
+}
+
+static bool is_expecting(const struct bg_follower *follower)
+{
+	return follower->feed.busy || follower->beats_back < follower->beats_sent;
+}
+
+static void describe_delay(struct bg_follower *follower, u64 now)
+{
+	struct bg_standing *standing = &follower->standing;
+
+	*standing->trouble = 0;
+	if (standing->idle || !standing->settled)
+		follower->timely_at = now;
+	if (now < follower->timely_at + BG_SECOND + follower->feed.notice)
+		return;
+	if (now > follower->heard_at + BG_SECOND)
+		snprintf(standing->trouble, sizeof(standing->trouble),
+			 "heartbeats are not coming back: the database is cut off, or far behind");
+	else
+		snprintf(standing->trouble, sizeof(standing->trouble),
+			 "the round trip of %.1f ms is too slow for a lease of %.1f ms; if that "
+			 "lasts, raise %s",
+			 (double)standing->round_trip / BG_MILLISECOND,
+			 (double)standing->notice / BG_MILLISECOND,
+			 follower->options->max_staleness.given
+				 ? "max-staleness"
+				 : "commit-wait and apply `bloomgate setup` again");
+}
+
+/* Brings the standing up to date. Returns whether heartbeats are wanted. */
+static bool take_stock(struct bg_follower *follower, u64 now)
+{
+	const bg_option_duration *given = &follower->options->idle_after;
+	u64 idle_after = given->given ? given->nanoseconds : DEFAULT_IDLE_AFTER;
+	struct bg_snapshot *snapshot = bg_snapshot(follower->filter);
+	struct bg_standing *standing = &follower->standing;
+	u64 deleted = follower->feed.deleted;
+	bool wanted;
+
+	pthread_mutex_lock(&follower->lock);
+	if (snapshot && __atomic_load_n(&snapshot->state->asked, __ATOMIC_RELAXED)) {
+		__atomic_store_n(&snapshot->state->asked, 0, __ATOMIC_RELAXED);
+		follower->asked_at = now;
+	}
+	standing->idle = idle_after && now > follower->asked_at + idle_after;
+	standing->deleted += deleted - BG_MIN(deleted, follower->deleted_before);
+	follower->deleted_before = deleted;
+	describe_delay(follower, now);
+	wanted = standing->settled && !standing->idle;
+	pthread_mutex_unlock(&follower->lock);
+	return wanted;
+}
+
+/* Sends whatever is due. Lowers *until to when something next will be. */
+static int speak(struct bg_follower *follower, u64 now, u64 *until)
+{
+	struct beat *beat = &follower->beats[follower->beats_sent % BEATS_IN_FLIGHT];
+	bool room = follower->beats_sent - follower->beats_back < BEATS_IN_FLIGHT;
+	bool active = take_stock(follower, now), confirm, beating, inspect;
+	u64 beat_at = follower->beaten_at + follower->feed.notice / BEATS_PER_NOTICE;
+
+	if (follower->feed.busy)
+		return 0;
+	if (follower->inspecting)
+		follower->inspection_time = now - follower->inspected_at;
+	confirm = room && __atomic_exchange_n(&follower->confirm, false, __ATOMIC_SEQ_CST);
+	beating = confirm || (room && active && now >= beat_at);
+	/* Heartbeats wait for an inspection, so a slow one comes seldom. Without triggers, only
+	 * inspections notice DDL. */
+	inspect = confirm || (beating && follower->options->max_staleness.given) ||
+		  now - follower->inspected_at >=
+			  BG_MIN(INSPECT_IDLE, BG_MAX(active ? INSPECT_ACTIVE : INSPECT_IDLE,
+						      200 * follower->inspection_time));
+	follower->inspecting = inspect;
+	if (inspect)
+		follower->inspected_at = now;
+	if (beating) {
+		*beat = (struct beat){.sent = follower->beaten_at = now, .inspected = inspect};
+		follower->beats_sent++;
+		if (draw(&beat->nonce))
+			return -1;
+	} else if (room && active) {
+		*until = BG_MIN(*until, beat_at);
+	}
+	return beating || inspect
+		       ? follower->kind->send(&follower->feed, inspect, beating ? &beat->nonce : NULL)
+		       : 0;
+}
+
+/* Returns when the feed fails or the follower is stopped. */
+static int stream(struct bg_follower *follower)
+{
+	while (!bg_worker_stopping(&follower->worker)) {
+		int more = follower->kind->receive(&follower->feed);
+		u64 now = bg_now(), until = now + IDLE_GLANCE;
+
+		if (follower->heard || !is_expecting(follower))
+			follower->heard_at = now;
+		follower->heard = false;
+		if (more < 0 || speak(follower, now, &until))
+			return -1;
+		if (now > follower->heard_at + SILENCE_MAX)
+			return bg_fail("the database has been silent for %llu s",
+				       SILENCE_MAX / BG_SECOND);
+		if (!more)
+			bg_worker_wait(&follower->worker, until, follower->feed.fds,
+				       BG_COUNT(follower->feed.fds));
+	}
+	return 0;
+}
+
+static void set_trouble(struct bg_follower *follower, const char *trouble)
+{
+	pthread_mutex_lock(&follower->lock);
+	snprintf(follower->standing.trouble, sizeof(follower->standing.trouble), "%s", trouble);
+	pthread_mutex_unlock(&follower->lock);
+	bg_complain(&follower->complaint, "filter", follower->options->name, trouble);
+}
+
+static int pause_opening(void *context, const char *waiting_for)
+{
+	struct bg_follower *follower = context;
+
+	if (waiting_for)
+		set_trouble(follower, waiting_for);
+	return bg_worker_stopping(&follower->worker) ? bg_fail("stopped") : 0;
+}
+
+/* Both ends of a stream are doubts: what happens between two streams is never seen. */
+static void set_streaming(struct bg_follower *follower, bool streaming)
+{
+	pthread_mutex_lock(&follower->lock);
+	doubt_locked(follower, NULL);
+	follower->standing.streaming = streaming;
+	follower->standing.stream = follower->feed.name;
+	follower->standing.notice = follower->feed.notice;
+	pthread_mutex_unlock(&follower->lock);
+}
+
+static int follow_once(struct bg_follower *follower)
+{
+	struct bg_feed *feed = &follower->feed;
+
+	*feed = (struct bg_feed){.options = follower->options, .listener = &follower->listener};
+	if (draw(&feed->name) ||
+	    follower->kind->open(feed, &(struct bg_patience){pause_opening, follower}))
+		return -1;
+	follower->beats_back = follower->beats_sent;
+	follower->deleted_before = feed->deleted;
+	set_trouble(follower, "");
+	set_streaming(follower, true);
+	return stream(follower);
+}
+
+static void *run(void *context)
+{
+	struct bg_follower *follower = context;
+	u64 retry = RETRY_FIRST;
+
+	while (!bg_worker_stopping(&follower->worker)) {
+		u64 began = bg_now();
+
+		if (follow_once(follower) && !bg_worker_stopping(&follower->worker))
+			set_trouble(follower, bloomgate_error());
+		set_streaming(follower, false);
+		follower->kind->close(&follower->feed);
+		retry = bg_now() > began + RETRY_MAX ? RETRY_FIRST : BG_MIN(2 * retry, RETRY_MAX);
+		bg_worker_wait(&follower->worker, bg_now() + retry, NULL, 0);
+	}
+	return NULL;
+}
+
+struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_options *options,
+				      struct bloomgate *filter, struct bg_worker *builder)
+{
+	struct bg_follower *follower = malloc(sizeof(*follower));
+
+	if (!follower) {
+		bg_set_errno_error("cannot follow the source");
+		return NULL;
+	}
+	*follower = (struct bg_follower){
+		.listener = {on_key, on_heartbeat, on_doubt},
+		.builder = builder,
+		.config = config,
+		.options = options,
+		.kind = bg_feed_kind_of(options),
+		.filter = filter,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.standing.trouble = "connecting to the database",
+	};
+	if (bg_worker_start(&follower->worker, "follower", run, follower)) {
+		free(follower);
+		return NULL;
+	}
+	bg_config_hold(config);
+	return follower;
+}
+
+void bg_follower_stop(struct bg_follower *follower)
+{
+	bg_follower_doubt(follower, NULL);
+	bg_worker_stop(&follower->worker);
+	while (!bg_worker_join(&follower->worker, BG_SECOND))
+		;
+	bg_config_release(follower->config);
+	free(follower);
+}
+
+struct bg_standing bg_follower_standing(struct bg_follower *follower)
+{
+	struct bg_standing standing;
+
+	pthread_mutex_lock(&follower->lock);
+	standing = follower->standing;
+	pthread_mutex_unlock(&follower->lock);
+	return standing;
+}
+
+void bg_follower_confirm(struct bg_follower *follower)
+{
+	__atomic_store_n(&follower->confirm, true, __ATOMIC_SEQ_CST);
+	bg_worker_wake(&follower->worker);
+}
+
+void bg_follower_resume(struct bg_follower *follower, u64 doubts)
+{
+	pthread_mutex_lock(&follower->lock);
+	if (follower->standing.doubts == doubts)
+		__atomic_store_n(&follower->marking, true, __ATOMIC_SEQ_CST);
+	pthread_mutex_unlock(&follower->lock);
+}
+
+void bg_follower_settle(struct bg_follower *follower, u64 doubts)
+{
+	pthread_mutex_lock(&follower->lock);
+	if (follower->standing.doubts == doubts) {
+		if (!follower->standing.settled)
+			follower->asked_at = bg_now();
+		follower->standing.settled = true;
+		renew_locked(follower);
+	}
+	pthread_mutex_unlock(&follower->lock);
+	bg_worker_wake(&follower->worker);
+}

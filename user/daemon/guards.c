@@ -1,0 +1,161 @@
+#include "daemon/guards.h"
+
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bloomgate.h"
+#include "daemon/ledger.h"
+#include "daemon/worker.h"
+#include "guard/address.h"
+#include "guard/attach.h"
+#include "guard/pattern.h"
+#include "guard/table.h"
+
+/* A [guard] section, and how it stands. */
+struct post {
+	struct bg_options options;
+	struct bg_complaint complaint;
+	bool attached;
+};
+
+struct bg_posts {
+	const char *root;
+	struct bg_complaint complaint;
+	bool detached;
+	size_t count;
+	struct post each[];
+};
+
+static struct bg_phrase listen_phrase(const struct bg_options *options)
+{
+	struct bg_address address;
+	u16 port;
+
+	bg_parse_endpoint(options->listen, &address, &port);
+	return bg_endpoint_phrase(&address, port);
+}
+
+struct bg_path bg_guard_place(const struct bg_options *options)
+{
+	return bg_path("%s\n%d\n%s\n%s", options->iface, options->protocol,
+		       listen_phrase(options).text, options->key ? options->key : "{key}");
+}
+
+bool bg_same_listener(const struct bg_options *a, const struct bg_options *b)
+{
+	return a->protocol == b->protocol && !strcmp(a->iface, b->iface) &&
+	       !strcmp(listen_phrase(a).text, listen_phrase(b).text);
+}
+
+/* `attach` keeps what it is not told, where a file means the default by leaving it out. */
+static void complete(struct bg_options *options, const struct bg_config *config)
+{
+	bg_for_each_section(section, config, BG_SECTION_GUARD) {
+		if (!bg_same_listener(options, &section->options))
+			continue;
+		options->clients = options->clients ? options->clients : section->options.clients;
+		options->hook = options->hook ? options->hook : section->options.hook;
+	}
+	options->clients = options->clients ? options->clients : "any";
+	options->hook = options->hook ? options->hook : BG_HOOK_AUTO;
+}
+
+struct bg_posts *bg_posts_plan(const struct bg_config *config)
+{
+	struct bg_posts *posts;
+	size_t count = 0;
+
+	bg_for_each_section(section, config, BG_SECTION_GUARD)
+		count++;
+	posts = calloc(1, sizeof(*posts) + count * sizeof(*posts->each));
+	if (!posts) {
+		bg_set_errno_error("cannot hold the guards");
+		return NULL;
+	}
+	posts->root = config->daemon.pin_root;
+	bg_for_each_section(section, config, BG_SECTION_GUARD) {
+		posts->each[posts->count].options = section->options;
+		complete(&posts->each[posts->count++].options, config);
+	}
+	return posts;
+}
+
+/* Whether the kernel has the pattern: its interface may have been made anew, or it detached. */
+static bool stands(const char *root, const struct bg_options *options)
+{
+	struct bg_guard like = {.protocol = options->protocol};
+	struct bg_interface interface;
+	struct bg_pattern pattern;
+	struct bg_guards guards;
+	bool found;
+	int slot;
+
+	if (bg_parse_endpoint(options->listen, &like.listen, &like.port) ||
+	    bg_pattern_parse(&pattern, options->key) ||
+	    bg_interface_find(&interface, options->iface))
+		return false;
+	slot = bg_guards_open(&guards, root, &interface) ? -1 : bg_guards_find(&guards, &like);
+	found = slot >= 0 && guards.slots[slot].protocol == options->protocol &&
+		bg_pattern_in(&guards.slots[slot], &pattern);
+	bg_guards_close(&guards);
+	return found;
+}
+
+static void keep(const char *root, struct post *post)
+{
+	const struct bg_options *options = &post->options;
+	int result;
+	u8 hook;
+
+	if (post->attached && stands(root, options)) {
+		result = bg_tend_guard(options);
+	} else {
+		result = bg_ledger_add(root, "guard", bg_guard_place(options).text) ||
+			 bg_attach(options, &hook);
+		post->attached = !result;
+		if (!result)
+			bg_log("guard %s: guarding %s on %s, at %s", options->name, options->listen,
+			       options->iface, bg_choice_word("hook", hook).text);
+	}
+	bg_complain(&post->complaint, "guard", options->name, result ? bloomgate_error() : "");
+}
+
+static bool retire(void *context, char *place)
+{
+	struct bg_posts *posts = context;
+	struct bg_options options = {.pin_root = posts->root};
+	const char *protocol;
+
+	for (size_t i = 0; i < posts->count; i++)
+		if (!strcmp(bg_guard_place(&posts->each[i].options).text, place))
+			return false;
+	options.iface = strsep(&place, "\n");
+	protocol = strsep(&place, "\n");
+	options.listen = strsep(&place, "\n");
+	options.key = place;
+	options.protocol = place ? (u8)strtoul(protocol, NULL, 10) : 0;
+	if (!place || !stands(posts->root, &options))
+		return true;
+	if (bg_detach(&options)) {
+		bg_complain(&posts->complaint, "guard on", options.listen, bloomgate_error());
+		return false;
+	}
+	bg_log("detached %s from %s on %s", options.key, options.listen, options.iface);
+	posts->detached = true;
+	return true;
+}
+
+/*
+ * New patterns come before old ones go, so that a server is guarded throughout. One that an old
+ * guard was in the way of gets its turn straight afterwards.
+ */
+void bg_posts_keep(struct bg_posts *posts)
+{
+	do {
+		for (size_t i = 0; i < posts->count; i++)
+			keep(posts->root, &posts->each[i]);
+		posts->detached = false;
+		bg_ledger_sweep(posts->root, "guard", retire, posts);
+	} while (posts->detached);
+}

@@ -1,0 +1,362 @@
+#include "daemon/keeper.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "daemon/catch_up.h"
+#include "filter/live.h"
+#include "filter/report.h"
+
+#define ROUND (500 * BG_MILLISECOND)
+#define MARKED_SCHEDULE (86400 * BG_SECOND)
+#define RETRY_FIRST (250 * BG_MILLISECOND)
+#define RETRY_MAX (60 * BG_SECOND)
+/* After a build, the source gets this many times as long to rest. */
+#define REST_FACTOR 4
+#define FEWEST_DELETED 100
+
+struct bg_keeper {
+	struct bg_worker worker;
+	bool begun, superseded;
+
+	/* The thread's own. */
+	const char *due; /* why a build is, apart from what the filter and follower show */
+	u64 built_at, rest_until, retry, failed_doubts, marked_seen;
+	struct timespec source_changed;
+	bool full;
+
+	pthread_mutex_t lock; /* for changes to the rest, which other threads read */
+	struct bg_config *config, *next_config;
+	const struct bg_section *section, *next_section;
+	struct bloomgate *filter;
+	struct bg_follower *follower;
+	u64 deleted_before;
+	struct bg_complaint complaint;
+};
+
+static void complain(struct bg_keeper *keeper, const char *text)
+{
+	pthread_mutex_lock(&keeper->lock);
+	bg_complain(&keeper->complaint, "filter", keeper->section->name, text);
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+void bg_keeper_report(struct bg_keeper *keeper)
+{
+	struct bg_following report = {.reported_at = bg_now()};
+	struct bg_standing standing = {.settled = true};
+	const char *trouble = keeper->complaint.text;
+	struct bg_snapshot *snapshot;
+
+	pthread_mutex_lock(&keeper->lock);
+	if (keeper->follower) {
+		standing = bg_follower_standing(keeper->follower);
+		report.round_trip = standing.round_trip;
+		report.lease_length = standing.notice;
+		report.deleted = standing.deleted - keeper->deleted_before;
+		report.exact = !keeper->section->options.max_staleness.given;
+		report.idle = standing.idle && standing.settled;
+		if (*standing.trouble || standing.settled)
+			trouble = standing.trouble;
+		else if (!*trouble)
+			trouble = "loading: it arms when the table has been read";
+	}
+	snprintf(report.trouble, sizeof(report.trouble), "%.*s", (int)sizeof(report.trouble) - 1,
+		 trouble);
+	snapshot = keeper->filter ? bg_snapshot(keeper->filter) : NULL;
+	if (snapshot)
+		snapshot->state->following = report;
+	pthread_mutex_unlock(&keeper->lock);
+}
+
+static void set_follower(struct bg_keeper *keeper, struct bg_follower *follower)
+{
+	struct bg_follower *earlier = keeper->follower;
+
+	pthread_mutex_lock(&keeper->lock);
+	keeper->follower = follower;
+	keeper->deleted_before = 0;
+	pthread_mutex_unlock(&keeper->lock);
+	keeper->failed_doubts = 0;
+	if (earlier)
+		bg_follower_stop(earlier);
+}
+
+/* Zero for anything but a file. */
+static struct timespec change_time(const struct bg_options *options)
+{
+	struct stat file;
+
+	return stat(options->source, &file) ? (struct timespec){0} : file.st_ctim;
+}
+
+static void take_reload(struct bg_keeper *keeper)
+{
+	static const char *const followed_by[] = {"source",   "table",	       "column",
+						  "new-keys", "max-staleness", "idle-after"};
+	const struct bg_section *earlier = keeper->section;
+	struct bg_config *released = NULL;
+	struct timespec changed;
+
+	pthread_mutex_lock(&keeper->lock);
+	if (keeper->next_config) {
+		released = keeper->config;
+		keeper->config = keeper->next_config;
+		keeper->section = keeper->next_section;
+		keeper->next_config = NULL;
+		__atomic_store_n(&keeper->superseded, false, __ATOMIC_SEQ_CST);
+	}
+	pthread_mutex_unlock(&keeper->lock);
+	if (!released)
+		return;
+	for (size_t i = 0; i < BG_COUNT(followed_by); i++)
+		if (!bg_sections_agree_on(earlier, keeper->section, followed_by[i]))
+			set_follower(keeper, NULL);
+	changed = change_time(&keeper->section->options);
+	if (!bg_sections_agree(earlier, keeper->section))
+		keeper->due = "its section has changed";
+	else if (memcmp(&changed, &keeper->source_changed, sizeof(changed)) != 0)
+		keeper->due = "its file has changed";
+	keeper->rest_until = keeper->retry = 0;
+	bg_config_release(released);
+}
+
+/* Makes the filter, so that guards and marks need not wait for its first load. */
+static int reserve(struct bg_keeper *keeper, const struct bg_options *options)
+{
+	struct bloomgate *filter = keeper->filter;
+	struct bg_source source;
+	int result = bg_source_open(&source, options);
+
+	/* Marks that were taken under a guessed key type would hold up the load. */
+	if (!result || options->key_type || options->new_keys != BG_NEW_KEYS_MARKED)
+		result = bg_filter_reserve(options, &source.origin);
+	bg_source_close(&source);
+	if (!result && !filter)
+		filter = bloomgate_open(options->pin_root, options->name);
+	pthread_mutex_lock(&keeper->lock);
+	keeper->filter = filter;
+	pthread_mutex_unlock(&keeper->lock);
+	keeper->due = "it is new";
+	return !result && filter ? 0 : -1;
+}
+
+static int start_following(struct bg_keeper *keeper, const struct bg_options *options)
+{
+	const struct bg_snapshot *snapshot = bg_snapshot(keeper->filter);
+	struct bg_follower *follower;
+
+	/* What was loaded some other way is armed for good, and no new row reaches it. */
+	if (!snapshot || (snapshot->live.generation->new_keys != BG_NEW_KEYS_FOLLOWED &&
+			  bg_build_blank(options, &(struct bg_origin){0})))
+		return -1;
+	follower = bg_follower_start(keeper->config, options, keeper->filter, &keeper->worker);
+	set_follower(keeper, follower);
+	return follower ? 0 : -1;
+}
+
+static bool is_full(struct bg_keeper *keeper, const struct bg_generation *live)
+{
+	const struct bg_options *options = &keeper->section->options;
+	u64 marked = __atomic_load_n(&live->marked, __ATOMIC_RELAXED);
+
+	if (!keeper->full && marked != keeper->marked_seen) {
+		json_t *report = bg_filter_report(options->pin_root, options->name);
+
+		keeper->full = json_is_true(json_object_get(report, "needs_rebuild"));
+		keeper->marked_seen = marked;
+		json_decref(report);
+	}
+	return keeper->full;
+}
+
+/* NULL if no build is due. */
+static const char *why_build(struct bg_keeper *keeper, const struct bg_generation *live,
+			     const struct bg_standing *standing)
+{
+	const struct bg_options *options = &keeper->section->options;
+	u64 every = options->new_keys == BG_NEW_KEYS_MARKED ? MARKED_SCHEDULE : 0;
+
+	if (options->rebuild_every.given)
+		every = options->rebuild_every.nanoseconds;
+	if (keeper->follower && !standing->settled)
+		return standing->streaming ? "it has to catch up" : NULL;
+	if (keeper->due)
+		return keeper->due;
+	if (every && bg_now() - keeper->built_at >= every)
+		return "it is scheduled";
+	/* Keys that `add` gave such a filter are not in its source, and a rebuild would drop them. */
+	if (options->new_keys == BG_NEW_KEYS_NONE)
+		return NULL;
+	if (standing->deleted - keeper->deleted_before >=
+	    BG_MAX(FEWEST_DELETED, (live->loaded + live->marked) / 4))
+		return "many keys were deleted";
+	if (live->unmarkable)
+		return "a key could not be marked";
+	return is_full(keeper, live) ? "it is full" : NULL;
+}
+
+static int on_progress(void *context, u64 keys)
+{
+	struct bg_keeper *keeper = context;
+
+	return bg_worker_stopping(&keeper->worker) ||
+			       __atomic_load_n(&keeper->superseded, __ATOMIC_SEQ_CST)
+		       ? bg_fail("the build was given up, for a reload or a stop")
+		       : 0;
+}
+
+static int on_pause(void *keeper, const char *waiting_for)
+{
+	if (waiting_for)
+		complain(keeper, waiting_for);
+	return on_progress(keeper, 0);
+}
+
+static int build(struct bg_keeper *keeper, const struct bg_generation *live, const char *why,
+		 u64 deleted)
+{
+	struct bg_options options = keeper->section->options;
+	struct timespec changed = change_time(&options);
+	u64 keys = live->loaded + live->marked, began = bg_now();
+	const struct bg_snapshot *snapshot;
+	int result;
+
+	/* A capacity that the keys have outgrown would have the filter rebuilt for ever. */
+	if (options.capacity && keys > options.capacity && options.new_keys != BG_NEW_KEYS_NONE)
+		options.capacity = keys + keys / 4;
+	result = keeper->follower ? bg_catch_up(keeper->follower, keeper->filter, &options,
+						&(struct bg_patience){on_pause, keeper})
+				  : bg_load(&options, &(struct bg_progress){on_progress, keeper});
+	if (result)
+		return result;
+	keeper->due = NULL;
+	keeper->full = false;
+	keeper->marked_seen = ~0ULL;
+	keeper->built_at = bg_now();
+	keeper->source_changed = changed;
+	pthread_mutex_lock(&keeper->lock);
+	keeper->deleted_before = deleted;
+	pthread_mutex_unlock(&keeper->lock);
+	snapshot = bg_snapshot(keeper->filter);
+	bg_log("filter %s: loaded %s keys in %.2f s, as %s", options.name,
+	       bg_count_phrase(snapshot ? snapshot->live.generation->loaded : 0).text,
+	       (double)(keeper->built_at - began) / BG_SECOND, why);
+	return 0;
+}
+
+/* Decides how long the source is left in peace after a try that ended with `result`. */
+static void rest(struct bg_keeper *keeper, int result, u64 began)
+{
+	u64 now = bg_now();
+
+	complain(keeper, result < 0 ? bloomgate_error() : "");
+	keeper->retry = result < 0 ? BG_MIN(BG_MAX(2 * keeper->retry, RETRY_FIRST), RETRY_MAX) : 0;
+	keeper->rest_until =
+		now + BG_MAX(keeper->retry, BG_MIN(REST_FACTOR * (now - began), RETRY_MAX));
+}
+
+static void keep(struct bg_keeper *keeper)
+{
+	const struct bg_options *options = &keeper->section->options;
+	const struct bg_snapshot *snapshot = keeper->filter ? bg_snapshot(keeper->filter) : NULL;
+	struct bg_standing standing = {0};
+	u64 began = bg_now();
+	const char *why;
+
+	if (keeper->follower)
+		standing = bg_follower_standing(keeper->follower);
+	/* A new doubt leaves the filter unarmed, and may be the end of what made builds fail. */
+	if (began < keeper->rest_until &&
+	    (!standing.streaming || standing.settled || standing.doubts == keeper->failed_doubts))
+		return;
+	if (!snapshot) {
+		if (reserve(keeper, options))
+			rest(keeper, -1, began);
+		bg_worker_wake(&keeper->worker);
+	} else if (options->new_keys == BG_NEW_KEYS_FOLLOWED && !keeper->follower) {
+		if (start_following(keeper, options))
+			rest(keeper, -1, began);
+	} else if ((why = why_build(keeper, snapshot->live.generation, &standing))) {
+		int result = build(keeper, snapshot->live.generation, why, standing.deleted);
+
+		if (result < 0 && keeper->follower)
+			keeper->failed_doubts = bg_follower_standing(keeper->follower).doubts;
+		rest(keeper, result, began);
+	}
+}
+
+static void *run(void *context)
+{
+	struct bg_keeper *keeper = context;
+
+	while (!bg_worker_stopping(&keeper->worker)) {
+		take_reload(keeper);
+		keep(keeper);
+		bg_keeper_report(keeper);
+		__atomic_store_n(&keeper->begun, true, __ATOMIC_SEQ_CST);
+		bg_worker_wait(&keeper->worker, bg_now() + ROUND, NULL, 0);
+	}
+	set_follower(keeper, NULL);
+	return NULL;
+}
+
+struct bg_keeper *bg_keeper_start(struct bg_config *config, const struct bg_section *section)
+{
+	struct bg_keeper *keeper = malloc(sizeof(*keeper));
+
+	if (!keeper) {
+		bg_set_errno_error("cannot keep the filter");
+		return NULL;
+	}
+	*keeper = (struct bg_keeper){
+		.due = "the daemon has started",
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.config = bg_config_hold(config),
+		.section = section,
+		.filter = bloomgate_open(section->options.pin_root, section->name),
+	};
+	keeper->begun = keeper->filter;
+	if (!bg_worker_start(&keeper->worker, "keeper", run, keeper))
+		return keeper;
+	bg_keeper_free(keeper);
+	return NULL;
+}
+
+void bg_keeper_reload(struct bg_keeper *keeper, struct bg_config *config,
+		      const struct bg_section *section)
+{
+	pthread_mutex_lock(&keeper->lock);
+	bg_config_release(keeper->next_config);
+	keeper->next_config = bg_config_hold(config);
+	keeper->next_section = section;
+	if (!bg_sections_agree(keeper->section, section))
+		__atomic_store_n(&keeper->superseded, true, __ATOMIC_SEQ_CST);
+	pthread_mutex_unlock(&keeper->lock);
+	bg_worker_wake(&keeper->worker);
+}
+
+bool bg_keeper_has_begun(const struct bg_keeper *keeper)
+{
+	return __atomic_load_n(&keeper->begun, __ATOMIC_SEQ_CST);
+}
+
+void bg_keeper_stop(struct bg_keeper *keeper)
+{
+	bg_worker_stop(&keeper->worker);
+}
+
+bool bg_keeper_join(struct bg_keeper *keeper, u64 patience)
+{
+	return bg_worker_join(&keeper->worker, patience);
+}
+
+void bg_keeper_free(struct bg_keeper *keeper)
+{
+	bloomgate_close(keeper->filter);
+	bg_config_release(keeper->config);
+	bg_config_release(keeper->next_config);
+	free(keeper);
+}

@@ -1,0 +1,77 @@
+/* A bpffs holds no files, so each entry is the target of a symbolic link. */
+#include "daemon/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/pins.h"
+#include "key.h"
+
+static struct bg_path folder_of(const char *root)
+{
+	return bg_path("%s/daemon", root);
+}
+
+int bg_ledger_open(const char *root)
+{
+	struct bg_path folder = folder_of(root);
+	int root_lock = bg_root_lock(root), lock;
+
+	if (root_lock < 0)
+		return -1;
+	mkdir(folder.text, 0700);
+	lock = open(folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (lock < 0) {
+		bg_set_errno_error("cannot open %s", folder.text);
+	} else if (flock(lock, LOCK_EX | LOCK_NB)) {
+		close(lock);
+		lock = bg_fail("another `bloomgate run` is using %s; stop it, or give this one "
+			       "another pin-root",
+			       root);
+	}
+	bg_root_unlock(root, root_lock);
+	return lock;
+}
+
+void bg_ledger_close(const char *root, int lock)
+{
+	int root_lock = bg_root_lock(root);
+
+	rmdir(folder_of(root).text);
+	close(lock);
+	if (root_lock >= 0)
+		bg_root_unlock(root, root_lock);
+}
+
+int bg_ledger_add(const char *root, const char *kind, const char *entry)
+{
+	u64 print = bg_hash_text(&(struct bg_secret){0}, (const u8 *)entry,
+				 BG_MIN(strlen(entry), BG_KEY_MAX), false, NULL);
+	struct bg_path link = bg_path("%s/%s-%016llx", folder_of(root).text, kind, print);
+
+	if (symlink(entry, link.text) && errno != EEXIST)
+		return bg_fail_errno("cannot create %s", link.text);
+	return 0;
+}
+
+void bg_ledger_sweep(const char *root, const char *kind, bool (*retire)(void *context, char *entry),
+		     void *context)
+{
+	struct bg_path folder = folder_of(root);
+	struct dirent **names;
+	int count = bg_list(folder.text, &names);
+
+	for (int i = 0; i < count; i++) {
+		struct bg_path link = bg_path("%s/%s", folder.text, names[i]->d_name), entry = {""};
+
+		if (!strncmp(names[i]->d_name, kind, strlen(kind)) &&
+		    readlink(link.text, entry.text, sizeof(entry.text) - 1) > 0 &&
+		    retire(context, entry.text))
+			unlink(link.text);
+	}
+	bg_list_free(names, count);
+}

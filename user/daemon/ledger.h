@@ -1,0 +1,20 @@
+/*
+ * What the configuration has put into the kernel, so that it is taken out again when it leaves
+ * the file, also if that happens while the daemon is stopped. What was made by hand is not in it.
+ */
+#ifndef BG_LEDGER_H
+#define BG_LEDGER_H
+
+#include "base.h"
+
+/* Takes the lock that keeps a second daemon off the pin root. Returns its descriptor. */
+int bg_ledger_open(const char *root);
+void bg_ledger_close(const char *root, int lock);
+
+int bg_ledger_add(const char *root, const char *kind, const char *entry);
+
+/* Offers each entry of a kind to `retire`, and forgets those for which it returns true. */
+void bg_ledger_sweep(const char *root, const char *kind, bool (*retire)(void *context, char *entry),
+		     void *context);
+
+#endif

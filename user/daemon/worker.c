@@ -1,0 +1,91 @@
+#include "daemon/worker.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+
+#define WATCHED_MAX 2
+
+int bg_worker_start(struct bg_worker *worker, const char *name, void *(*run)(void *), void *context)
+{
+	sigset_t all, earlier;
+	int cause;
+
+	worker->stopping = false;
+	worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (worker->bell < 0)
+		return bg_fail_errno("cannot start a thread");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &earlier);
+	cause = pthread_create(&worker->thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	if (cause) {
+		close(worker->bell);
+		errno = cause;
+		return bg_fail_errno("cannot start a thread");
+	}
+	pthread_setname_np(worker->thread, name);
+	return 0;
+}
+
+void bg_worker_wake(struct bg_worker *worker)
+{
+	eventfd_write(worker->bell, 1);
+}
+
+void bg_worker_stop(struct bg_worker *worker)
+{
+	__atomic_store_n(&worker->stopping, true, __ATOMIC_SEQ_CST);
+	bg_worker_wake(worker);
+}
+
+bool bg_worker_stopping(const struct bg_worker *worker)
+{
+	return __atomic_load_n(&worker->stopping, __ATOMIC_SEQ_CST);
+}
+
+static struct timespec as_timespec(u64 nanoseconds)
+{
+	return (struct timespec){(time_t)(nanoseconds / BG_SECOND), (long)(nanoseconds % BG_SECOND)};
+}
+
+void bg_worker_wait(struct bg_worker *worker, u64 until, const int *fds, int count)
+{
+	struct pollfd watched[1 + WATCHED_MAX] = {{worker->bell, POLLIN, 0}};
+	u64 now = bg_now();
+	struct timespec left = as_timespec(until - BG_MIN(until, now));
+	eventfd_t rings;
+
+	for (int i = 0; i < count; i++)
+		watched[1 + i] = (struct pollfd){fds[i], POLLIN, 0};
+	if (!bg_worker_stopping(worker) && ppoll(watched, 1 + (nfds_t)count, &left, NULL) > 0 &&
+	    watched[0].revents)
+		eventfd_read(worker->bell, &rings);
+}
+
+bool bg_worker_join(struct bg_worker *worker, u64 patience)
+{
+	struct timespec at;
+
+	clock_gettime(CLOCK_MONOTONIC, &at);
+	at = as_timespec((u64)at.tv_sec * BG_SECOND + (u64)at.tv_nsec + patience);
+	if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &at))
+		return false;
+	close(worker->bell);
+	return true;
+}
+
+void bg_complain(struct bg_complaint *complaint, const char *kind, const char *name,
+		 const char *text)
+{
+	if (*text && strncmp(complaint->text, text, sizeof(complaint->text) - 1) != 0)
+		bg_log("%s %s: %s", kind, name, text);
+	snprintf(complaint->text, sizeof(complaint->text), "%s", text);
+}
