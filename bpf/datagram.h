@@ -26,15 +26,20 @@ BG_INLINE u8 *bg_frame(struct bg_datagram *datagram, const struct bg_packet *pac
 	return datagram->headers + bg_bounded(sizeof(datagram->headers) - packet->transport, 63);
 }
 
-/* Of the UDP header and `len` bytes of payload. */
-BG_INLINE u64 bg_sum_datagram(const struct bg_datagram *datagram, u64 len)
+/* Of the UDP header and `len` bytes of payload. Four words a turn spare the verifier. */
+BG_INLINE u64 bg_sum_datagram(struct bg_datagram *datagram, u64 len)
 {
-	u64 sum, at = 0;
+	const u8 *start = (const u8 *)&datagram->udp;
+	u8 *end = datagram->payload + bg_bounded(len, BG_PAYLOAD_MASK);
+	u64 sum = 0;
 
-	sum = bg_sum_word(bg_word((const u8 *)&datagram->udp));
-	for (; at + 8 <= len && at < BG_PAYLOAD_MAX; at += 8)
-		sum += bg_sum_word(bg_word(datagram->payload + at));
-	return sum + bg_sum_word(bg_partial_word(datagram->payload + at, len & 7));
+	for (int i = 0; i < 32; i += 8)
+		bg_put_word(end + i, 0);
+	len = bg_opaque(len + sizeof(datagram->udp));
+	for (u64 at = 0; at < len && at < sizeof(datagram->udp) + BG_PAYLOAD_MAX; at += 32)
+		for (int i = 0; i < 32; i += 8)
+			sum += bg_sum_word(bg_word(start + at + i));
+	return sum;
 }
 
 BG_INLINE bool bg_is_unicast_sender(const struct bg_packet *packet, const struct ethhdr *ethernet)
@@ -87,16 +92,13 @@ BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_
 }
 
 /* Rewrites the packet into exchange->reply. Any outcome but BG_ANSWERED leaves it untouched. */
-BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
-					 const struct bg_packet *packet,
-					 struct bg_exchange *exchange)
+BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
+				 const struct bg_packet *packet, struct bg_exchange *exchange)
 {
 	u64 pseudo, frame_len;
 	bool offloaded, valid;
 	u16 check;
 
-	if (!guard || !packet || !exchange)
-		return BG_MALFORMED;
 	frame_len = (u64)packet->transport + sizeof(struct udphdr) + exchange->reply_len;
 	if (exchange->reply_len > BG_PAYLOAD_MAX || frame_len - packet->network > guard->mtu)
 		return BG_TOO_BIG;

@@ -36,9 +36,10 @@ BG_INLINE const struct bg_key *bg_key_in(const struct bg_pattern *pattern,
 	return (const void *)(text->bytes + bg_bounded(pattern->prefix_len, BG_AFFIX_MAX));
 }
 
+/* Worked out anew for each use: the verifier follows each length that a loop has told apart. */
 BG_INLINE u64 bg_key_len(const struct bg_pattern *pattern, u64 text_len)
 {
-	return text_len - pattern->prefix_len - pattern->suffix_len;
+	return bg_opaque(text_len) - pattern->prefix_len - pattern->suffix_len;
 }
 
 BG_INLINE bool bg_pattern_fits(const struct bg_pattern *pattern, const struct bg_text *text,
@@ -112,11 +113,11 @@ BG_VERIFIED_ALONE u32 bg_judge(const struct bg_guard *guard, const struct bg_tex
 	if (number >= BG_PATTERNS_MAX)
 		return BG_NO_PATTERN;
 	pattern = bg_pattern_at(guard, number);
-	len = bg_key_len(pattern, len);
-	outcome = bg_filter_judge(pattern, bg_key_in(pattern, text), len);
+	outcome = bg_filter_judge(pattern, bg_key_in(pattern, text), bg_key_len(pattern, len));
 	if (outcome != BG_ABSENT)
 		return outcome;
-	if (pattern->except_count && bg_is_excepted(pattern, bg_key_in(pattern, text), len))
+	if (pattern->except_count &&
+	    bg_is_excepted(pattern, bg_key_in(pattern, text), bg_key_len(pattern, len)))
 		return BG_EXCEPTED;
 	return bg_pattern_outcome(pattern) | number << 8;
 }

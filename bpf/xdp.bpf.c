@@ -6,14 +6,52 @@ typedef struct xdp_md bg_context;
 #define CTX_PASS XDP_PASS
 #define CTX_DROP XDP_DROP
 
+/* Up to this length, copying a frame word by word beats calling a helper. */
+#define SHORT_FRAME 136
+
+BG_INLINE struct bg_cursor ctx_frame(bg_context *ctx)
+{
+	return (struct bg_cursor){(void *)(long)BG_READ(ctx->data),
+				  (void *)(long)BG_READ(ctx->data_end)};
+}
+
+BG_INLINE void copy_word(u8 *buffer, const u8 *packet, bool store)
+{
+	if (store)
+		bg_put_word((u8 *)packet, bg_word(buffer));
+	else
+		bg_put_word(buffer, bg_word(packet));
+}
+
+/* The last word overlaps the one before it. */
+BG_INLINE bool copy_short_frame(bg_context *ctx, u8 *buffer, u64 len, bool store)
+{
+	struct bg_cursor frame = ctx_frame(ctx);
+	u64 last = bg_opaque(len - 8);
+
+	if (last > SHORT_FRAME - 8 || frame.at + last + 8 > frame.end)
+		return false;
+	copy_word(buffer + last, frame.at + last, store);
+	last = bg_opaque(last);
+	for (u64 at = 0; at < SHORT_FRAME - 8; at += 8) {
+		if (at >= last || frame.at + at + 8 > frame.end)
+			break;
+		copy_word(buffer + at, frame.at + at, store);
+	}
+	return true;
+}
+
 BG_INLINE long ctx_load(bg_context *ctx, u32 offset, void *to, u64 len)
 {
-	return bpf_xdp_load_bytes(ctx, offset, to, len);
+	return !offset && copy_short_frame(ctx, to, len, false)
+		       ? 0
+		       : bpf_xdp_load_bytes(ctx, offset, to, len);
 }
 
 BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)
 {
-	return bpf_xdp_store_bytes(ctx, 0, frame, len);
+	return copy_short_frame(ctx, frame, len, true) ? 0
+						       : bpf_xdp_store_bytes(ctx, 0, frame, len);
 }
 
 BG_INLINE long ctx_resize(bg_context *ctx, u64 len)
@@ -47,11 +85,10 @@ BG_INLINE bool ctx_keeps_offload(const struct bg_guard *guard)
 SEC("xdp.frags")
 int bloomgate_xdp(struct xdp_md *ctx)
 {
-	struct bg_cursor frame = {(void *)(long)ctx->data, (void *)(long)ctx->data_end};
 	struct bg_packet packet = {0};
 	const struct bg_guard *guard;
 
-	if (!bg_parse_packet(frame, &packet) || packet.protocol != IPPROTO_UDP)
+	if (!bg_parse_packet(ctx_frame(ctx), &packet) || packet.protocol != IPPROTO_UDP)
 		return CTX_PASS;
 	guard = bg_element(&guards, bg_guard_slot(&packet, false));
 	return guard ? bg_datagram(ctx, guard, &packet) : CTX_PASS;
