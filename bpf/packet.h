@@ -145,16 +145,21 @@ BG_INLINE bool bg_parse_packet(struct bg_cursor cursor, struct bg_packet *packet
 	return true;
 }
 
+BG_VERIFIED_ALONE int bg_has_address(const struct bg_guard *guard, const struct bg_address *address)
+{
+	for (u32 i = 0; guard && address && i < guard->address_count && i < BG_ADDRESSES_MAX; i++)
+		if (bg_address_equal(&guard->addresses[i], address))
+			return true;
+	return false;
+}
+
+/* Most guards have one address, and need no call. */
 BG_INLINE bool bg_listens_on(u32 slot, const struct bg_address *address)
 {
 	const struct bg_guard *guard = bg_element(&guards, slot);
 
-	if (!guard)
-		return false;
-	for (u32 i = 0; i < guard->address_count && i < BG_ADDRESSES_MAX; i++)
-		if (bg_address_equal(&guard->addresses[i], address))
-			return true;
-	return false;
+	return guard &&
+	       (bg_address_equal(guard->addresses, address) || bg_has_address(guard, address));
 }
 
 /* The slot of the packet's guard on this hook, or BG_GUARD_SLOTS. */

@@ -25,7 +25,7 @@ with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
     print("|---|---|---|---|")
     for hook in sys.argv[1:] or ("xdp", "xdp-generic", "tc"):
         with rig.guarded(hook, *GUARD):
-            answers = rate(replies)
+            answers = rig.best_rate(replies, memcached.PORT, REQUEST, 4e5)
         with rig.guarded(hook, *GUARD, "--action", "drop"):
             drops = rate(lambda: rig.server.guard()["stopped"])
         with packets.dropping(rig.server, hook) as dropped:

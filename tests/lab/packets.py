@@ -85,7 +85,7 @@ class Rig:
     def best_rate(self, count, port, template, offered=25_000):
         """Overload costs a server dearly, so the offer rises in steps until the rate has fallen."""
         best = (0, offered)
-        while offered < 2 * best[0] or not best[0] and offered < 1e5:
+        while best[0] > 0.7 * offered or offered == best[1]:
             best = max(best, (self.rate(count, port, template, offered, 0.25), offered))
             offered *= 1.5 if best[0] > 0.98 * offered else 1.15
         return max(best[0], self.rate(count, port, template, best[1], rounds=3))
