@@ -35,8 +35,8 @@ BG_INLINE u64 bg_sum_datagram(struct bg_datagram *datagram, u64 len)
 
 	for (int i = 0; i < 32; i += 8)
 		bg_put_word(end + i, 0);
-	len = bg_opaque(len + sizeof(datagram->udp));
-	for (u64 at = 0; at < len && at < sizeof(datagram->udp) + BG_PAYLOAD_MAX; at += 32)
+	len += sizeof(datagram->udp);
+	for (u64 at = 0; bg_below(at, len, sizeof(datagram->udp) + BG_PAYLOAD_MAX); at += 32)
 		for (int i = 0; i < 32; i += 8)
 			sum += bg_sum_word(bg_word(start + at + i));
 	return sum;

@@ -75,7 +75,7 @@ BG_VERIFIED_ALONE int bg_reply_bytes(struct bg_exchange *exchange, const struct 
 	if (!exchange || !from)
 		return 0;
 	to = bg_reply_end(exchange);
-	for (u32 at = 0; at < len && at <= BG_KEY_MAX; at += 8)
+	for (u32 at = 0; bg_below(at, len, BG_KEY_MAX); at += 8)
 		bg_put_word(to + at, bg_word(from->bytes + at));
 	exchange->reply_len += len;
 	return 0;

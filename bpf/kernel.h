@@ -18,13 +18,6 @@
 
 #define BG_READ(place) (*(volatile __typeof__(place) *)&(place))
 
-/* A value that the compiler knows nothing about, so that it keeps the checks that follow. */
-BG_INLINE u64 bg_opaque(u64 value)
-{
-	__asm__ volatile("" : "+r"(value));
-	return value;
-}
-
 /* Shows the verifier a bound that already holds. `mask` is a power of two less one. */
 BG_INLINE u64 bg_bounded(u64 value, u64 mask)
 {

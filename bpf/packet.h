@@ -147,7 +147,8 @@ BG_INLINE bool bg_parse_packet(struct bg_cursor cursor, struct bg_packet *packet
 
 BG_VERIFIED_ALONE int bg_has_address(const struct bg_guard *guard, const struct bg_address *address)
 {
-	for (u32 i = 0; guard && address && i < guard->address_count && i < BG_ADDRESSES_MAX; i++)
+	for (u32 i = 0; guard && address && bg_below(i, guard->address_count, BG_ADDRESSES_MAX);
+	     i++)
 		if (bg_address_equal(&guard->addresses[i], address))
 			return true;
 	return false;
@@ -183,7 +184,7 @@ BG_INLINE u32 bg_guard_slot(const struct bg_packet *packet, bool at_tc)
 
 BG_INLINE bool bg_is_client(const struct bg_guard *guard, const struct bg_address *source)
 {
-	for (u32 i = 0; i < guard->client_count && i < BG_CLIENTS_MAX; i++) {
+	for (u32 i = 0; bg_below(i, guard->client_count, BG_CLIENTS_MAX); i++) {
 		const struct bg_network *network = &guard->clients[i];
 		struct bg_address masked = {{source->words[0] & network->mask.words[0],
 					     source->words[1] & network->mask.words[1]}};

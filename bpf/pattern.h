@@ -8,7 +8,7 @@ BG_INLINE bool bg_has_affix(const u8 *text, const u8 *affix, u64 len)
 {
 	u64 at = 0;
 
-	for (; at + 8 <= len && at + 8 <= BG_AFFIX_MAX; at += 8)
+	for (; bg_below(at + 7, len, BG_AFFIX_MAX); at += 8)
 		if (bg_word(text + at) != bg_word(affix + at))
 			return false;
 	return bg_partial_word(text + at, len & 7) == bg_word(affix + at);
@@ -24,7 +24,7 @@ BG_INLINE bool bg_is_one_segment(const struct bg_pattern *pattern, const u8 *key
 {
 	u64 at = 0;
 
-	for (; at + 8 <= len && at + 8 <= BG_KEY_MAX; at += 8)
+	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8)
 		if (bg_separators_in(bg_word(key + at), pattern))
 			return false;
 	return !(bg_separators_in(bg_word(key + at), pattern) & bg_low_bytes(len));
@@ -63,7 +63,7 @@ BG_VERIFIED_ALONE int bg_is_excepted(const struct bg_pattern *pattern, const str
 	if (!pattern || !key)
 		return true;
 	print = bg_opaque(bg_except_print(key->bytes, len));
-	for (u32 i = 0; i < pattern->except_count && i < BG_EXCEPT_MAX; i++)
+	for (u32 i = 0; bg_below(i, pattern->except_count, BG_EXCEPT_MAX); i++)
 		if (pattern->except[i] == print)
 			return true;
 	return false;
@@ -72,7 +72,7 @@ BG_VERIFIED_ALONE int bg_is_excepted(const struct bg_pattern *pattern, const str
 /* The number of the first pattern that fits, or BG_PATTERNS_MAX. */
 BG_INLINE u32 bg_pattern_find(const struct bg_guard *guard, const struct bg_text *text, u64 len)
 {
-	for (u32 i = 0; i < guard->pattern_count && i < BG_PATTERNS_MAX; i++)
+	for (u32 i = 0; bg_below(i, guard->pattern_count, BG_PATTERNS_MAX); i++)
 		if (bg_pattern_fits(&guard->patterns[i], text, len))
 			return bg_forgotten(i, BG_PATTERNS_MAX - 1, &guard->protocol);
 	return BG_PATTERNS_MAX;

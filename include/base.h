@@ -42,6 +42,13 @@ BG_INLINE u64 bg_low_bytes(u64 count)
 
 #ifdef __bpf__
 
+/* A value that the compiler knows nothing about, so that it keeps the checks that follow. */
+BG_INLINE u64 bg_opaque(u64 value)
+{
+	__asm__ volatile("" : "+r"(value));
+	return value;
+}
+
 /* memcpy would become eight one-byte loads; both architectures allow unaligned ones. */
 BG_INLINE u64 bg_word(const u8 *at)
 {
@@ -65,6 +72,11 @@ BG_INLINE u64 bg_partial_word(const u8 *at, u64 count)
 }
 
 #else
+
+BG_INLINE u64 bg_opaque(u64 value)
+{
+	return value;
+}
 
 BG_INLINE u64 bg_word(const u8 *at)
 {
@@ -99,6 +111,12 @@ BG_INLINE u64 bg_partial_word(const u8 *at, u64 count)
 }
 
 #endif
+
+/* A loop's test. Left to itself, clang makes one countdown of it that the verifier cannot bound. */
+BG_INLINE bool bg_below(u64 turn, u64 count, u64 limit)
+{
+	return turn < limit && bg_opaque(turn) < count;
+}
 
 /* Sets the top bit of each byte that lies in low..high, both ASCII, and clears all other bits. */
 BG_INLINE u64 bg_bytes_in(u64 word, u8 low, u8 high)

@@ -58,10 +58,13 @@ BG_INLINE bool bg_block_holds(const struct bg_block *block, struct bg_spot spot,
 {
 	u64 all = 1;
 
-	for (u32 i = 0; i < count && i < BG_PER_BLOCK_MAX; i++) {
+#pragma GCC unroll 12
+	for (u32 i = 1; i <= BG_PER_BLOCK_MAX; i++) {
 		u64 position = bg_spot_next(&spot);
 
 		all &= ((const volatile u64 *)block->words)[position / 64] >> (position % 64);
+		if (i == count)
+			break;
 	}
 	return all;
 }

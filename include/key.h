@@ -33,7 +33,7 @@ BG_INLINE u64 bg_hash_text(const struct bg_secret *secret, const u8 *key, u64 le
 	struct bg_hasher hasher = bg_hash_begin(secret);
 	u64 at = 0, word;
 
-	for (; at + 8 <= len && at + 8 <= BG_KEY_MAX; at += 8) {
+	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8) {
 		word = bg_word(key + at);
 		if (fold) {
 			*unprintable |= bg_bytes_outside(word, ' ', '~');
@@ -60,7 +60,7 @@ BG_INLINE bool bg_is_plain_int(const u8 *key, u64 len)
 
 	if (count - 1 >= 19 || (digits[0] == '0' && len > 1) || (digits[0] == '9' && count == 19))
 		return false;
-	for (; at + 8 <= count && at < 16; at += 8)
+	for (; bg_below(at + 7, count, 16); at += 8)
 		others |= bg_bytes_outside(bg_word(digits + at), '0', '9');
 	others |= bg_bytes_outside(bg_partial_word(digits + at, count & 7), '0', '9') &
 		  bg_low_bytes(count);

@@ -19,7 +19,7 @@ def rate(count):
 with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
     rig.server.load("users", range(1_000_000), "--key-type", "int")
     memcached.start(rig.server, SERVER4, prefix=packets.SERVER_CORE)
-    best = rig.best_rate(replies, memcached.PORT, REQUEST)
+    best = rig.best_rate(replies, memcached.PORT, REQUEST, 5e4)
     print(f"memcached answers {best:,.0f} a second at best, and {rate(replies):,.0f} overloaded\n")
     print("| hook | answers a second | drops a second | a program that only drops |")
     print("|---|---|---|---|")

@@ -82,12 +82,13 @@ class Rig:
             return (count() - before) / seconds
         return statistics.median(once() for _ in range(rounds))
 
-    def best_rate(self, count, port, template, offered=25_000):
-        """Overload costs a server dearly, so the offer rises in steps until the rate has fallen."""
-        best = (0, offered)
-        while best[0] > 0.7 * offered or offered == best[1]:
-            best = max(best, (self.rate(count, port, template, offered, 0.25), offered))
-            offered *= 1.5 if best[0] > 0.98 * offered else 1.15
+    def best_rate(self, count, port, template, offered):
+        """Overload costs a server dearly, so the offer rises in steps until the server falls behind."""
+        best, got = (0, offered), offered
+        while got > 0.85 * offered and offered < FASTEST:
+            offered *= 1.2
+            got = max(self.rate(count, port, template, offered, 0.2) for _ in range(2))
+            best = max(best, (got, offered))
         return max(best[0], self.rate(count, port, template, best[1], rounds=3))
 
 

@@ -161,7 +161,7 @@ static int on_chunk(void *context, u64 hashes_so_far)
 {
 	struct bg_build *build = context;
 
-	return bg_replay_collect(&build->replay, false) || report(build, hashes_so_far) ? -1 : 0;
+	return bg_build_collect(build) || report(build, hashes_so_far) ? -1 : 0;
 }
 
 static int wait_for_unseen_rows(const struct bg_build *build)
@@ -253,6 +253,11 @@ struct bg_key_rule bg_build_rule(const struct bg_build *build)
 	return build->hashes.rule;
 }
 
+int bg_build_collect(struct bg_build *build)
+{
+	return bg_replay_collect(&build->replay, false);
+}
+
 static int size_generation(struct bg_build *build)
 {
 	struct bg_generation *generation = &build->generation;
@@ -305,7 +310,7 @@ int bg_build_commit(struct bg_build *build)
 	int bitmap, result;
 	u64 count;
 
-	if (bg_replay_collect(&build->replay, false) || size_generation(build))
+	if (bg_build_collect(build) || size_generation(build))
 		return -1;
 	count = (u64)build->generation.shape.blocks + build->generation.note_blocks;
 	bitmap = bg_bitmap_create(count);
