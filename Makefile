@@ -1,7 +1,9 @@
 VERSION := 0.1.0
+SONAME := libbloomgate.so.0
 BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+OBJCOPY ?= objcopy
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
@@ -16,13 +18,15 @@ KERNEL_HEADERS ?= /usr/include/$(CPU)-linux-gnu
 
 WARNINGS := -Wall -Wextra -Wshadow -Wundef -Wno-unused-parameter $(if $(WERROR),-Werror)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -DBG_VERSION='"$(VERSION)"' -Iinclude -Iuser \
-	-isystem $(BUILD)/bpf -pthread -fPIC -fvisibility=hidden $(if $(filter x86,$(ARCH)),-mcx16) \
+	-isystem $(BUILD)/bpf -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+	$(if $(filter x86,$(ARCH)),-mcx16) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(OPENED))) \
 	$(WARNINGS) -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -ffreestanding \
 	-fdebug-prefix-map=$(CURDIR)=. -D__TARGET_ARCH_$(ARCH) -Iinclude -Ibpf \
 	-idirafter $(KERNEL_HEADERS) $(WARNINGS)
 LDLIBS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LINKED)) -lcsv -lunistring -lm
+LIBRARY_LIBS := -lbpf -pthread
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 CLI_SOURCES := $(wildcard user/cli/*.c)
@@ -33,7 +37,9 @@ SKELETONS := $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/bloomgate
+LIBRARIES := $(BUILD)/$(SONAME) $(BUILD)/libbloomgate.a
+
+all: $(BUILD)/bloomgate $(LIBRARIES)
 
 $(BUILD)/bloomgate: $(call objects,$(CLI_SOURCES)) $(BUILD)/core.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
@@ -41,7 +47,20 @@ $(BUILD)/bloomgate: $(call objects,$(CLI_SOURCES)) $(BUILD)/core.a
 $(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c
+# The library is what the public header's functions reach, with every other name made local.
+$(BUILD)/libbloomgate.o: include/bloomgate.h $(BUILD)/core.a
+	$(LD) -r --gc-sections -o $@ $(BUILD)/core.a \
+		$$(sed -n 's/^BLOOMGATE_API .*\(bloomgate_[a-z_]*\)(.*/--require-defined=\1/p' $<)
+	$(OBJCOPY) --localize-hidden $@
+
+$(BUILD)/$(SONAME): $(BUILD)/libbloomgate.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs -o $@ $< $(LIBRARY_LIBS)
+
+$(BUILD)/libbloomgate.a: $(BUILD)/libbloomgate.o
+	$(OBJCOPY) --strip-unneeded $< $(<:.o=-stripped.o)
+	rm -f $@ && $(AR) qcs $@ $(<:.o=-stripped.o)
+
+$(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -62,5 +81,6 @@ deps:
 clean:
 	rm -rf $(BUILD)
 
+DEPENDENCIES := $(foreach top,bpf user tests packaging,$(top)/*.d $(top)/*/*.d $(top)/*/*/*.d)
 -include $(wildcard tests/*.mk packaging/*.mk)
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(wildcard $(addprefix $(BUILD)/,$(DEPENDENCIES)))

@@ -4,7 +4,14 @@
 #include "filter/spelling.h"
 #include "support/fuzz.h"
 
-static const struct bg_secret secret = {{1, 2}};
+static struct bg_secret secret;
+
+int LLVMFuzzerInitialize(int *count, char ***words)
+{
+	for (size_t i = 0; i < BG_COUNT(secret.words); i++)
+		secret.words[i] = random_word();
+	return 0;
+}
 
 static void require_found(u8 type, const u8 *stored, size_t len, const void *request, size_t size)
 {

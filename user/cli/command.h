@@ -1,4 +1,4 @@
-/* The commands. Each is one file, and one row in main.c. */
+/* The commands. Each is one file, and one row in command.c. */
 #ifndef BG_COMMAND_H
 #define BG_COMMAND_H
 
@@ -13,6 +13,16 @@ typedef int bg_command(struct bg_options *options, char **operands);
 bg_command bg_load_command, bg_add_command, bg_check_command, bg_plan_command, bg_attach_command,
 	bg_detach_command, bg_status_command, bg_remove_command, bg_upgrade_command;
 bg_command __attribute__((weak)) bg_audit_command, bg_setup_command, bg_run_command;
+
+struct bg_command {
+	const char *name, *operands, *summary;
+	int fewest, most; /* operands */
+	unsigned scopes;  /* of the options that it takes */
+	bg_command *run;
+};
+
+/* Ends with a row without a name. */
+extern const struct bg_command bg_commands[];
 
 /* Hands `take` the keys among the operands in batches; a lone "-" means standard input's lines. */
 int bg_each_key_batch(char **operands,

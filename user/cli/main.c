@@ -10,47 +10,18 @@
 #define EXIT_ERROR 2
 #define OPTIONS_MAX 128
 
-static const struct command {
-	const char *name, *operands, *summary;
-	int fewest, most;
-	unsigned scopes;
-	bg_command *run;
-} commands[] = {
-	{"load", "NAME SOURCE", "build or rebuild a filter from a database or a file", 2, 2,
-	 BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD | BG_FOR_LOAD, bg_load_command},
-	{"add", "NAME KEY...|-", "mark keys in a live filter", 2, INT_MAX, 0, bg_add_command},
-	{"check", "NAME KEY...|-", "say of each key whether it may exist", 2, INT_MAX, BG_FOR_CHECK,
-	 bg_check_command},
-	{"audit", "NAME SOURCE", "check every key of a source against a filter", 2, 2,
-	 BG_FOR_SOURCE | BG_FOR_AUDIT, bg_audit_command},
-	{"plan", "[KEYS]", "size a filter for a count of keys, or the reverse", 0, 1,
-	 BG_FOR_SIZE | BG_FOR_PLAN, bg_plan_command},
-	{"remove", "NAME", "remove a filter", 1, 1, 0, bg_remove_command},
-	{"attach", "IFACE", "guard a server, add a key pattern or change a guard", 1, 1,
-	 BG_FOR_PLACE | BG_FOR_GUARD, bg_attach_command},
-	{"detach", "IFACE", "remove guards, or one pattern", 1, 1, BG_FOR_PLACE, bg_detach_command},
-	{"status", "", "show filters and guards (the default)", 0, 0, BG_FOR_STATUS,
-	 bg_status_command},
-	{"upgrade", "", "swap in this release's kernel programs", 0, 0, 0, bg_upgrade_command},
-	{"setup", "CONFIG", "print the SQL that exact following needs", 1, 1, BG_FOR_SETUP,
-	 bg_setup_command},
-	{"run", "CONFIG", "follow databases, and serve BF.* and metrics", 1, 1, BG_FOR_RUN,
-	 bg_run_command},
-};
-
 static int print_commands(void)
 {
 	puts("Usage: bloomgate [COMMAND] [OPTION]...\n\n"
 	     "Stops requests for keys that do not exist, in the kernel.\n\nCommands:");
-	for (size_t i = 0; i < BG_COUNT(commands); i++)
-		printf("  %-8s%-15s%s\n", commands[i].name, commands[i].operands,
-		       commands[i].summary);
+	for (const struct bg_command *command = bg_commands; command->name; command++)
+		printf("  %-8s%-15s%s\n", command->name, command->operands, command->summary);
 	puts("\n`bloomgate COMMAND --help` lists a command's options; `bloomgate --version` the "
 	     "release.");
 	return 0;
 }
 
-static int print_options(const struct command *command)
+static int print_options(const struct bg_command *command)
 {
 	printf("Usage: bloomgate %s %s [OPTION]...\n\n%c%s.\n\nOptions:\n", command->name,
 	       command->operands, command->summary[0] & ~' ', command->summary + 1);
@@ -82,15 +53,15 @@ static char **find_command_word(char **words)
 	return *words && **words != '-' ? words : NULL;
 }
 
-static const struct command *find_command(const char *name)
+static const struct bg_command *find_command(const char *name)
 {
-	for (size_t i = 0; i < BG_COUNT(commands); i++)
-		if (!strcmp(commands[i].name, name))
-			return &commands[i];
+	for (const struct bg_command *command = bg_commands; command->name; command++)
+		if (!strcmp(command->name, name))
+			return command;
 	return NULL;
 }
 
-static int run(const struct command *command, bool named, int count, char **words)
+static int run(const struct bg_command *command, bool named, int count, char **words)
 {
 	struct bg_options options = {0};
 	struct option list[OPTIONS_MAX];
@@ -128,7 +99,7 @@ static int run(const struct command *command, bool named, int count, char **word
 static int dispatch(int count, char **words)
 {
 	char **word = find_command_word(words + 1);
-	const struct command *command = find_command(word ? *word : "status");
+	const struct bg_command *command = find_command(word ? *word : "status");
 
 	if (word && !strcmp(*word, "help"))
 		return word[1] && find_command(word[1]) ? print_options(find_command(word[1]))
