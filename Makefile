@@ -48,17 +48,18 @@ $(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
 	rm -f $@ && $(AR) qcs $@ $^
 
 # The library is what the public header's functions reach, with every other name made local.
-$(BUILD)/libbloomgate.o: include/bloomgate.h $(BUILD)/core.a
-	$(LD) -r --gc-sections -o $@ $(BUILD)/core.a \
-		$$(sed -n 's/^BLOOMGATE_API .*\(bloomgate_[a-z_]*\)(.*/--require-defined=\1/p' $<)
-	$(OBJCOPY) --localize-hidden $@
+$(BUILD)/exports: include/bloomgate.h
+	@mkdir -p $(@D)
+	sed -n 's/^BLOOMGATE_API .*\(bloomgate_[a-z_]*\)(.*/--require-defined=\1/p' $< >$@
 
-$(BUILD)/$(SONAME): $(BUILD)/libbloomgate.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,defs -o $@ $< $(LIBRARY_LIBS)
+$(BUILD)/$(SONAME): $(BUILD)/core.a $(BUILD)/exports
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ \
+		-Wl,@$(BUILD)/exports,--gc-sections,-soname,$(SONAME),-z,defs $< $(LIBRARY_LIBS)
 
-$(BUILD)/libbloomgate.a: $(BUILD)/libbloomgate.o
-	$(OBJCOPY) --strip-unneeded $< $(<:.o=-stripped.o)
-	rm -f $@ && $(AR) qcs $@ $(<:.o=-stripped.o)
+$(BUILD)/libbloomgate.a: $(BUILD)/core.a $(BUILD)/exports
+	$(LD) -r @$(BUILD)/exports --gc-sections -o $(@:.a=.o) $<
+	$(OBJCOPY) --localize-hidden --strip-unneeded $(@:.a=.o)
+	rm -f $@ && $(AR) qcs $@ $(@:.a=.o)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
