@@ -11,23 +11,55 @@ struct check {
 	const char *name;
 	struct bloomgate *filter;
 	bool terminal, some_absent;
+	/* A call to stdio for each line would cost more than its lookup. */
+	size_t used;
+	char lines[1 << 15];
 };
 
-/* A pipe gets the key's own bytes, unless they would break the line into other fields. */
-static int print_verdict(const struct check *check, const struct bloomgate_key *key, bool maybe)
-{
-	if (check->terminal || memchr(key->data, '\n', key->len) ||
-	    memchr(key->data, '\t', key->len)) {
-		char *safe = malloc(BG_PRINTABLE_SIZE(key->len));
+static const char verdicts[2][9] = {"\tabsent\n", "\tmaybe\n"};
 
-		if (!safe)
-			return bg_fail_errno("cannot print a key");
-		fputs_unlocked(bg_printable(safe, key->data, key->len), stdout);
-		free(safe);
-	} else {
-		fwrite_unlocked(key->data, 1, key->len, stdout);
+static void flush_lines(struct check *check)
+{
+	fwrite(check->lines, 1, check->used, stdout);
+	check->used = 0;
+}
+
+/* Tells whether the key holds a tab or a line feed. */
+static bool copy_key(char *to, const u8 *key, size_t len)
+{
+	u64 breaks = 0;
+
+	for (size_t at = 0; at < len; at += 8) {
+		u64 word = len - at < 8 ? bg_partial_word(key + at, len - at) : bg_word(key + at);
+
+		breaks |= bg_bytes_in(word, '\t', '\n');
+		bg_put_word((u8 *)to + at, word);
 	}
-	fwrite_unlocked(maybe ? "\tmaybe\n" : "\tabsent\n", 1, maybe ? 7 : 8, stdout);
+	return breaks;
+}
+
+/* A pipe gets the key's own bytes, unless they would break the line into other fields. */
+static int print_verdict(struct check *check, const struct bloomgate_key *key, bool maybe)
+{
+	char *line = check->lines + check->used, *own = NULL;
+	size_t len = key->len, most = BG_PRINTABLE_SIZE(len) + sizeof(*verdicts);
+
+	if (most > sizeof(check->lines) - check->used) {
+		flush_lines(check);
+		line = most > sizeof(check->lines) ? own = malloc(most) : check->lines;
+		if (!line)
+			return bg_fail_errno("cannot print a key");
+	}
+	if (check->terminal || copy_key(line, key->data, len))
+		len = strlen(bg_printable(line, key->data, len));
+	memcpy(line + len, verdicts[maybe], 8);
+	len += 8 - maybe;
+	if (own) {
+		fwrite(own, 1, len, stdout);
+		free(own);
+	} else {
+		check->used += len;
+	}
 	return 0;
 }
 
@@ -79,19 +111,26 @@ static int check_batch(void *context, const struct bloomgate_key *keys, size_t c
 		check->some_absent |= !maybe[i];
 		if (print_verdict(check, &keys[i], maybe[i]))
 			return -1;
-		if (check->options->explain)
+		if (check->options->explain) {
+			flush_lines(check);
 			explain(check->filter, &keys[i]);
+		}
 	}
+	flush_lines(check);
 	return 0;
 }
 
 int bg_check_command(struct bg_options *options, char **operands)
 {
-	struct check check = {options, operands[0],
-			      bg_open_unmapped(options->pin_root, operands[0]),
-			      isatty(STDOUT_FILENO), false};
-	int result = check.filter ? bg_each_key_batch(operands + 1, check_batch, &check) : -1;
+	struct check check = {.options = options,
+			      .name = operands[0],
+			      .filter = bg_open_unmapped(options->pin_root, operands[0]),
+			      .terminal = isatty(STDOUT_FILENO)};
+	static char output[1 << 16];
+	int result;
 
+	setvbuf(stdout, output, _IOFBF, sizeof(output));
+	result = check.filter ? bg_each_key_batch(operands + 1, check_batch, &check) : -1;
 	bloomgate_close(check.filter);
 	return result ? -1 : check.some_absent;
 }

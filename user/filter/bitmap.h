@@ -9,10 +9,13 @@ BG_INLINE const struct bg_block *bg_memory_block(void *blocks, u32 index)
 	return (const struct bg_block *)blocks + index;
 }
 
+/* A classic filter's later positions are too many, and most lookups never reach them. */
 BG_INLINE void bg_bitmap_prefetch(const struct bg_block *blocks, const struct bg_shape *shape,
 				  u64 hash)
 {
 	__builtin_prefetch(&blocks[bg_spot(shape, hash, 0).block]);
+	for (u32 i = 1; BG_UNLIKELY(i < shape->spread) && !shape->classic; i++)
+		__builtin_prefetch(&blocks[bg_spot(shape, hash, i).block]);
 }
 
 /*
@@ -22,8 +25,11 @@ BG_INLINE void bg_bitmap_prefetch(const struct bg_block *blocks, const struct bg
 BG_INLINE bool bg_bitmap_set(struct bg_block *blocks, const struct bg_shape *shape, u64 hash,
 			     bool shared)
 {
-	bool changed = false;
-
+	/* Readers keep their cache lines. A test of each bit would mispredict half the time. */
+	if (shared && bg_bitmap_holds(bg_memory_block, blocks, shape, hash)) {
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		return false;
+	}
 	for (u32 i = 0; i < shape->spread; i++) {
 		struct bg_spot spot = bg_spot(shape, hash, i);
 
@@ -31,15 +37,13 @@ BG_INLINE bool bg_bitmap_set(struct bg_block *blocks, const struct bg_shape *sha
 			u64 position = bg_spot_next(&spot), bit = 1ULL << (position % 64);
 			u64 *word = &blocks[spot.block].words[position / 64];
 
-			if (!shared) {
-				*word |= bit;
-			} else if (!(__atomic_load_n(word, __ATOMIC_ACQUIRE) & bit)) {
+			if (shared)
 				__atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST);
-				changed = true;
-			}
+			else
+				*word |= bit;
 		}
 	}
-	return changed;
+	return shared;
 }
 
 #endif

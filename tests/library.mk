@@ -1,0 +1,1 @@
+$(BUILD)/tests/bench/library: TOOL_LIBS = -lbloom
