@@ -1,11 +1,11 @@
 #include "daemon/feed.h"
 
-static const struct bg_feed_kind *const kinds[] = {NULL};
+static const struct bg_feed_kind *const kinds[] = {&bg_postgres_feed};
 
 const struct bg_feed_kind *bg_feed_kind_of(const struct bg_options *options)
 {
 	for (size_t i = 0; i < BG_COUNT(kinds); i++)
-		if (kinds[i] && kinds[i]->source == bg_source_kind_of(options))
+		if (kinds[i]->source == bg_source_kind_of(options))
 			return kinds[i];
 	return NULL;
 }

@@ -19,8 +19,6 @@ struct bg_nonce {
 struct bg_listener {
 	void (*key)(struct bg_listener *listener, const void *key, size_t len);
 	void (*heartbeat)(struct bg_listener *listener, const void *nonce, size_t len);
-	/* Keys may have appeared, or be about to, that the stream does not carry. */
-	void (*doubt)(struct bg_listener *listener, const char *why);
 };
 
 struct bg_feed {
@@ -48,11 +46,14 @@ struct bg_feed_kind {
 	/* Verifies the database's setup and starts the stream. */
 	int (*open)(struct bg_feed *feed, const struct bg_patience *patience);
 	/*
-	 * Never waits. With `inspect`, first verifies the setup again, and reports any doubt before
-	 * the heartbeat can come back. With a `nonce`, sends a heartbeat.
+	 * Never waits. With `inspect`, first verifies that the table and its setup are as they were
+	 * at `open`. Only after that, if there is a `nonce`, sends a heartbeat.
 	 */
 	int (*send)(struct bg_feed *feed, bool inspect, const struct bg_nonce *nonce);
-	/* Hands over some of what has arrived, and never waits. Returns 1 if there is more. */
+	/*
+	 * Hands over what has arrived, and never waits. Returns 1 if there may be more. Fails if
+	 * keys could appear that the stream does not carry.
+	 */
 	int (*receive)(struct bg_feed *feed);
 	/* Also called after `open` has failed. */
 	void (*close)(struct bg_feed *feed);
@@ -65,9 +66,11 @@ struct bg_feed_kind {
 			const struct bg_patience *patience);
 
 	/* Prints what installs or removes the setup for these filters, which share a database. */
-	int (*print_setup)(FILE *out, const struct bg_options *const *filters, size_t count,
+	void (*print_setup)(FILE *out, const struct bg_options *const *filters, size_t count,
 			   bool remove);
 };
+
+extern const struct bg_feed_kind bg_postgres_feed;
 
 /* NULL if the source cannot be followed. */
 const struct bg_feed_kind *bg_feed_kind_of(const struct bg_options *options);

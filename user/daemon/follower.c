@@ -80,11 +80,6 @@ static void renew_locked(struct bg_follower *follower)
 		doubt_locked(follower, bloomgate_error());
 }
 
-static void on_doubt(struct bg_listener *listener, const char *why)
-{
-	bg_follower_doubt((struct bg_follower *)listener, why);
-}
-
 /* In doubt the live generation may have the wrong key type, and the next build reads the key. */
 static void on_key(struct bg_listener *listener, const void *key, size_t len)
 {
@@ -319,7 +314,7 @@ struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_
 		return NULL;
 	}
 	*follower = (struct bg_follower){
-		.listener = {on_key, on_heartbeat, on_doubt},
+		.listener = {on_key, on_heartbeat},
 		.builder = builder,
 		.config = config,
 		.options = options,

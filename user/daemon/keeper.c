@@ -182,7 +182,7 @@ static const char *why_build(struct bg_keeper *keeper, const struct bg_generatio
 	if (options->rebuild_every.given)
 		every = options->rebuild_every.nanoseconds;
 	if (keeper->follower && !standing->settled)
-		return standing->streaming ? "it has to catch up" : NULL;
+		return standing->streaming ? "following has begun" : NULL;
 	if (keeper->due)
 		return keeper->due;
 	if (every && bg_now() - keeper->built_at >= every)

@@ -3,13 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/pins.h"
-#include "key.h"
 
 static struct bg_path folder_of(const char *root)
 {
@@ -47,11 +47,22 @@ void bg_ledger_close(const char *root, int lock)
 		bg_root_unlock(root, root_lock);
 }
 
+/* FNV-1a. The filter's own hash is free to change. */
+struct bg_phrase bg_fingerprint(const char *text)
+{
+	u64 hash = 0xcbf29ce484222325;
+	struct bg_phrase digits;
+
+	for (; *text; text++)
+		hash = (hash ^ (u8)*text) * 0x100000001b3;
+	snprintf(digits.text, sizeof(digits.text), "%016llx", hash);
+	return digits;
+}
+
 int bg_ledger_add(const char *root, const char *kind, const char *entry)
 {
-	u64 print = bg_hash_text(&(struct bg_secret){0}, (const u8 *)entry,
-				 BG_MIN(strlen(entry), BG_KEY_MAX), false, NULL);
-	struct bg_path link = bg_path("%s/%s-%016llx", folder_of(root).text, kind, print);
+	struct bg_path link =
+		bg_path("%s/%s-%s", folder_of(root).text, kind, bg_fingerprint(entry).text);
 
 	if (symlink(entry, link.text) && errno != EEXIST)
 		return bg_fail_errno("cannot create %s", link.text);

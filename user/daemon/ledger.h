@@ -5,7 +5,10 @@
 #ifndef BG_LEDGER_H
 #define BG_LEDGER_H
 
-#include "base.h"
+#include "base/text.h"
+
+/* 16 hexadecimal digits that stand for a short text, alike on every host and in every release. */
+struct bg_phrase bg_fingerprint(const char *text);
 
 /* Takes the lock that keeps a second daemon off the pin root. Returns its descriptor. */
 int bg_ledger_open(const char *root);

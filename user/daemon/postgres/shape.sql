@@ -1,0 +1,21 @@
+SELECT encode(sha256(convert_to(concat(
+        (SELECT string_agg(concat_ws(' ', tree,
+            (SELECT (relfilenode, relpersistence) FROM pg_class WHERE oid = tree.oid),
+            (SELECT (attnum, atttypid, atttypmod, attcollation, attgenerated) FROM pg_attribute
+             WHERE attrelid = tree.oid AND attname = $2::name),
+            ARRAY(SELECT (oid, xmin) FROM pg_trigger
+                  WHERE tgrelid = tree.oid AND starts_with(tgname, 'bloomgate_') ORDER BY oid)
+         ), ',' ORDER BY tree.oid, link) FROM tree),
+        ARRAY(SELECT (p.oid, p.xmin, obj_description(p.oid, 'pg_proc'))
+              FROM pg_depend d JOIN pg_proc p ON p.oid = d.objid
+              WHERE d.refclassid = 'pg_namespace'::regclass AND d.classid = 'pg_proc'::regclass
+                AND d.refobjid = to_regnamespace('bloomgate') ORDER BY p.oid),
+        ARRAY(SELECT (oid, xmin) FROM pg_trigger WHERE tgrelid = (
+                  SELECT oid FROM pg_class WHERE relname = 'held_commits'
+                     AND relnamespace = to_regnamespace('bloomgate')) ORDER BY oid),
+        ARRAY(SELECT (oid, xmin) FROM pg_event_trigger
+              WHERE starts_with(evtname, 'bloomgate_') ORDER BY oid),
+        ARRAY(SELECT (p.oid, p.xmin, r.oid, r.xmin)
+              FROM pg_publication p LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid
+              WHERE starts_with(p.pubname, 'bloomgate') ORDER BY p.oid, r.oid)
+    ), 'SQL_ASCII')), 'hex')

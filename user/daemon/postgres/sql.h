@@ -1,0 +1,24 @@
+/* The .sql files of this folder, and filling in the @words@ that they leave open. */
+#ifndef BG_POSTGRES_SQL_H
+#define BG_POSTGRES_SQL_H
+
+#include "daemon/feed.h"
+
+/* clang-format off */
+#define BG_SQL_FILES(F) \
+	F(tree) F(shape) F(verify_table) F(verify_triggers) F(verify_publication) \
+	F(begin) F(install) F(find) F(follow) F(publish) F(remove) F(uninstall)
+/* clang-format on */
+
+#define BG_SQL_DECLARE(name) extern const char bg_sql_##name[];
+BG_SQL_FILES(BG_SQL_DECLARE)
+
+/* Names a followed column's functions, triggers and messages. */
+struct bg_phrase bg_pg_tag(const struct bg_options *options);
+
+/* The part of the setup that all exact filters share. The caller frees it; NULL on failure. */
+char *bg_pg_install_script(u64 commit_wait);
+
+void bg_pg_print_setup(FILE *out, const struct bg_options *const *filters, size_t count, bool remove);
+
+#endif

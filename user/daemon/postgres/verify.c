@@ -1,0 +1,157 @@
+#include "daemon/postgres/verify.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/postgres/sql.h"
+#include "source/database.h"
+#include "source/postgres/postgres.h"
+
+#define NUMERIC 1700
+#define PAUSE_MAX (100 * BG_MILLISECOND)
+#define APPLY "; apply the SQL that `bloomgate setup` prints"
+
+static const char installed_sql[] =
+	"SELECT count(*) = 2 FROM pg_proc WHERE pronamespace = to_regnamespace('bloomgate')"
+	" AND proname IN ('commit_wait', 'announcement')";
+
+/* Fails with the first row of a query on the table's tree. */
+static int verify_none(const struct bg_source *source, const char *faults, const char *third,
+		       const char *fourth, const char *remedy)
+{
+	const struct bg_postgres *postgres = source->handle;
+	char *sql = bg_sql("%s%s", bg_sql_tree, faults);
+	PGresult *found = sql ? bg_pg_query(postgres->connection, sql, postgres->table,
+					    source->options->column, third, fourth, NULL)
+			      : NULL;
+	int result = found ? 0 : -1;
+
+	if (found && bg_pq.PQntuples(found))
+		result = bg_fail("%s%s", bg_pq.PQgetvalue(found, 0, 0), remedy);
+	bg_pq.PQclear(found);
+	free(sql);
+	return result;
+}
+
+/* The first value of a query with at most one parameter; empty if there is no row. */
+static int ask(const struct bg_source *source, const char *sql, const char *parameter,
+	       struct bg_phrase *answer)
+{
+	const struct bg_postgres *postgres = source->handle;
+	PGresult *result = bg_pg_query(postgres->connection, sql, parameter, NULL);
+
+	if (!result)
+		return -1;
+	snprintf(answer->text, sizeof(answer->text), "%s",
+		 bg_pq.PQntuples(result) ? bg_pq.PQgetvalue(result, 0, 0) : "");
+	bg_pq.PQclear(result);
+	return 0;
+}
+
+/* A key must read the same from the writer's session as from the scan's. */
+static int verify_spelling(const struct bg_source *source, bool exact)
+{
+	const struct bg_postgres *postgres = source->handle;
+	const char *server = bg_pq.PQparameterStatus(postgres->connection, "server_encoding");
+	const char *client = bg_pq.PQparameterStatus(postgres->connection, "client_encoding");
+
+	if (postgres->form == BG_PG_PRINTED && postgres->type != NUMERIC)
+		return bg_fail("only integers, numerics, UUIDs and text can be followed, as other "
+			       "types may be spelled anew with no change to a row; say `new-keys = "
+			       "marked`");
+	if (exact && postgres->form == BG_PG_TEXT && server && client &&
+	    strcmp(server, client) != 0 && strcmp(server, "SQL_ASCII") != 0)
+		return bg_fail("triggers announce keys in %s, and requests are taken to be in %s; if "
+			       "they are not, add ?client_encoding=%s to the source, or else use "
+			       "max-staleness or `new-keys = marked`",
+			       server, client, server);
+	return 0;
+}
+
+static int verify_triggers(const struct bg_source *source, u64 *notice)
+{
+	struct bg_phrase answer;
+	double seconds;
+	char *script;
+	int result;
+
+	if (ask(source, installed_sql, NULL, &answer))
+		return -1;
+	if (*answer.text != 't')
+		return bg_fail("the database is not set up for exact following" APPLY);
+	script = bg_pg_install_script(0);
+	result = !script ||
+		 verify_none(source, bg_sql_verify_triggers, bg_pg_tag(source->options).text, script,
+			     APPLY) ||
+		 ask(source, "SELECT bloomgate.commit_wait()", NULL, &answer);
+	free(script);
+	if (result)
+		return -1;
+	seconds = strtod(answer.text, NULL);
+	if (!(seconds >= 0.001 && seconds <= 1))
+		return bg_fail("bloomgate.commit_wait() is not from 1 ms to 1 s" APPLY);
+	*notice = (u64)(seconds * BG_SECOND + 0.5);
+	return 0;
+}
+
+int bg_pg_verify_setup(const struct bg_source *source, u64 *notice)
+{
+	const struct bg_options *options = source->options;
+	bool exact = !options->max_staleness.given;
+
+	if (verify_none(source, bg_sql_verify_table, exact ? "t" : "f", NULL, "") ||
+	    verify_spelling(source, exact))
+		return -1;
+	*notice = options->max_staleness.nanoseconds;
+	return exact ? verify_triggers(source, notice)
+		     : verify_none(source, bg_sql_verify_publication, bg_pg_tag(options).text, NULL,
+				   APPLY);
+}
+
+struct bg_phrase bg_pg_slot_name(const struct bg_source *source, const struct bg_nonce *stream)
+{
+	const struct bg_postgres *postgres = source->handle;
+	struct bg_phrase name;
+
+	snprintf(name.text, sizeof(name.text), "bloomgate_%u_%s", postgres->table_oid, stream->text);
+	return name;
+}
+
+static int verify_same_server(const struct bg_source *source, const struct bg_nonce *stream)
+{
+	struct bg_phrase found;
+
+	if (ask(source, "SELECT 1 FROM pg_replication_slots WHERE slot_name = $1 AND active",
+		bg_pg_slot_name(source, stream).text, &found))
+		return -1;
+	return *found.text ? 0
+			   : bg_fail("the stream is gone, or the source led to another server or "
+				     "table this time; it must name the primary alone");
+}
+
+/* A snapshot does not list the newest running transactions, but they are all older than ours. */
+int bg_pg_wait_out(struct bg_source *source, const struct bg_nonce *stream,
+		   const struct bg_patience *patience)
+{
+	struct bg_phrase ours, oldest;
+	u64 began = bg_now();
+
+	if ((stream && verify_same_server(source, stream)) ||
+	    ask(source, "SELECT pg_current_xact_id()", NULL, &ours))
+		return -1;
+	while (!ask(source, "SELECT x FROM pg_snapshot_xmin(pg_current_snapshot()) x WHERE x < $1",
+		    ours.text, &oldest)) {
+		u64 waited = bg_now() - began;
+		struct bg_path why = bg_path("waiting for transaction %s to end, which is older than "
+					     "the scan (see pg_stat_activity and pg_prepared_xacts)",
+					     oldest.text);
+
+		if (!*oldest.text)
+			return 0;
+		if (patience->pause(patience->context, waited > BG_SECOND ? why.text : NULL))
+			return -1;
+		bg_sleep(BG_MIN(BG_MILLISECOND + waited / 4, PAUSE_MAX));
+	}
+	return -1;
+}

@@ -1,0 +1,17 @@
+/* Asking the server whether a table can be followed, and about its transactions. These block. */
+#ifndef BG_POSTGRES_VERIFY_H
+#define BG_POSTGRES_VERIFY_H
+
+#include "daemon/feed.h"
+
+/* Fails with the first fault and its remedy. Otherwise tells the feed's notice. */
+int bg_pg_verify_setup(const struct bg_source *source, u64 *notice);
+
+/* The table is in the name, so that finding the slot also shows that both mean the same table. */
+struct bg_phrase bg_pg_slot_name(const struct bg_source *source, const struct bg_nonce *stream);
+
+/* As bg_feed_kind's wait_out. `stream` may be NULL. */
+int bg_pg_wait_out(struct bg_source *source, const struct bg_nonce *stream,
+		   const struct bg_patience *patience);
+
+#endif
