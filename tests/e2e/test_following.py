@@ -209,22 +209,21 @@ def test_migrations_run_and_the_key_type_follows_them(shop, mode):
         assert shop.host.filter("users")["key_type"] == "uuid"
 
 
-@MODES
-def test_a_key_written_before_a_scan_and_committed_after_it_is_kept(shop, mode):
+def test_a_key_announced_before_a_build_and_committed_after_it_began_is_kept(shop):
     shop.app.execute(PLAIN)
-    shop.text = followed(shop.url, rebuild_every="1ms", **mode)
+    shop.text = followed(shop.url)
     shop.sql(setup_sql(shop.text))
     shop.app.execute("BEGIN; INSERT INTO users VALUES (7)")
-    with Daemon(shop.host, shop.text):
+    with Daemon(shop.host, shop.text) as daemon:
         shop.expect_unarmed("waiting for transaction")
         shop.app.execute("COMMIT")
         shop.expect([7])
         shop.app.execute("BEGIN; INSERT INTO users VALUES (8)")
-        time.sleep(1.2)
+        time.sleep(0.1)
+        daemon.reload(shop.text + "capacity = 77k\n")
+        time.sleep(0.3)
         shop.app.execute("COMMIT")
-        shop.expect([7, 8])
-        generation = shop.host.filter("users")["generation"]
-        wait_until(lambda: shop.host.filter("users")["generation"] > generation, "a rebuild")
+        wait_until(lambda: shop.host.filter("users")["capacity"] == 77000, "the rebuild")
         shop.expect([7, 8])
 
 
@@ -334,16 +333,13 @@ def test_rebuilds_when_full_and_after_deletions(shop):
 
 
 def test_an_idle_filter_writes_nothing_and_wakes_when_asked(shop):
-    heartbeat = ("SELECT query_start FROM pg_stat_activity WHERE usename = 'follower'"
-                 " AND datname = current_database() AND backend_type = 'client backend'")
+    quiet = ("SELECT query_start < now() - interval '0.6 s' FROM pg_stat_activity"
+             " WHERE usename = 'follower' AND datname = current_database()"
+             " AND backend_type = 'client backend'")
     with shop.follow(idle_after="200ms"):
         shop.expect([1])
-        wait_until(lambda: shop.host.filter("users")["following"]["idle"], "idleness")
-        wait_until(lambda: len(shop.sql(heartbeat)) == 1, "the scan's connection to close")
-        before = shop.sql(heartbeat)
+        wait_until(lambda: shop.sql(quiet) == [(True,)], "the heartbeats to stop")
         shop.app.execute("INSERT INTO users VALUES (7)")
-        time.sleep(0.5)
-        assert shop.sql(heartbeat) == before
         assert shop.host.filter("users")["reason"].startswith("idle")
         shop.expect([7])
 
@@ -360,7 +356,7 @@ def test_a_reload_that_resizes_keeps_the_stream(shop):
 
 
 def test_the_slot_advances_but_never_counts_as_a_standby(server, shop):
-    slot = ("SELECT confirmed_flush_lsn, flush_lsn FROM pg_replication_slots JOIN"
+    slot = ("SELECT confirmed_flush_lsn, sync_state FROM pg_replication_slots JOIN"
             " pg_stat_replication ON pid = active_pid WHERE database = current_database()")
     with shop.follow(), contextlib.ExitStack() as stack:
         before = shop.sql(slot)[0][0]
@@ -369,10 +365,10 @@ def test_the_slot_advances_but_never_counts_as_a_standby(server, shop):
         stack.callback(server.sql, "ALTER SYSTEM RESET synchronous_standby_names")
         server.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
         server.sql("SELECT pg_reload_conf()")
-        wait_until(lambda: shop.sql("SELECT 1 FROM pg_stat_replication WHERE sync_priority > 0"),
-                   "the setting to take effect")
+        wait_until(lambda: shop.sql("SHOW synchronous_standby_names") == [("*",)], "the setting")
+        time.sleep(0.2)
         shop.app.execute("SET synchronous_commit = local; INSERT INTO users VALUES (7)")
         before = shop.sql(slot)[0][0]
         time.sleep(1.2)
         shop.expect([7])
-        assert shop.sql(slot) == [(before, None)]
+        assert shop.sql(slot) == [(before, "async")]

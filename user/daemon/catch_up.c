@@ -47,7 +47,7 @@ static int on_pause(void *context, const char *waiting_for)
 {
 	const struct catch_up *job = context;
 
-	return go_on(job, waiting_for);
+	return bg_build_collect(job->build) ? -1 : go_on(job, waiting_for);
 }
 
 /* Fails unless the setup and the table are still as the follower knew them at the start. */

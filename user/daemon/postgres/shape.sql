@@ -3,7 +3,7 @@ SELECT encode(sha256(convert_to(concat(
             (SELECT (relfilenode, relpersistence) FROM pg_class WHERE oid = tree.oid),
             (SELECT (attnum, atttypid, atttypmod, attcollation, attgenerated) FROM pg_attribute
              WHERE attrelid = tree.oid AND attname = $2::name),
-            ARRAY(SELECT (oid, xmin) FROM pg_trigger
+            ARRAY(SELECT (oid, xmin, tgenabled) FROM pg_trigger
                   WHERE tgrelid = tree.oid AND starts_with(tgname, 'bloomgate_') ORDER BY oid)
          ), ',' ORDER BY tree.oid, link) FROM tree),
         ARRAY(SELECT (p.oid, p.xmin, obj_description(p.oid, 'pg_proc'))
