@@ -1,19 +1,9 @@
-/*
- * The tc ingress hook. Nothing here writes to a packet directly: one direct write would make the
- * kernel unshare every packet on the interface before the program starts.
- */
-#include <linux/if_packet.h>
-#include <linux/pkt_cls.h>
-
-#include "packet.h"
+/* Datagrams at tc ingress, and the entry to every program there. */
+#include "tc.h"
 
 typedef struct __sk_buff bg_context;
 
-#define CTX_PASS TC_ACT_UNSPEC /* the filters after this one still run */
 #define CTX_DROP TC_ACT_SHOT
-
-#define SHORTEST_HEADERS (ETH_HLEN + sizeof(struct iphdr) + 4)
-#define USUAL_HEADERS 128
 
 BG_INLINE long ctx_load(bg_context *ctx, u32 offset, void *to, u64 len)
 {
@@ -53,33 +43,17 @@ BG_INLINE bool ctx_keeps_offload(const struct bg_guard *guard)
 
 #include "datagram.h"
 
-BG_INLINE struct bg_cursor ctx_frame(bg_context *ctx)
-{
-	return (struct bg_cursor){(void *)(long)ctx->data, (void *)(long)ctx->data_end};
-}
-
 SEC("tc")
 int bloomgate_tc(struct __sk_buff *ctx)
 {
-	struct bg_cursor frame = ctx_frame(ctx);
 	struct bg_packet packet = {0};
 	const struct bg_guard *guard;
 
-	/* A few drivers leave even the headers in pages. */
-	if (!bg_take(&frame, SHORTEST_HEADERS) && ctx->len >= SHORTEST_HEADERS)
-		bpf_skb_pull_data(ctx, BG_MIN(ctx->len, USUAL_HEADERS));
-	if (!bg_parse_packet(ctx_frame(ctx), &packet))
+	if (!ctx_parse(ctx, &packet) || packet.protocol != IPPROTO_UDP)
 		return CTX_PASS;
 	guard = bg_element(&guards, bg_guard_slot(&packet, true));
 	return guard ? bg_datagram(ctx, guard, &packet) : CTX_PASS;
 }
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, u32);
-} tc_program SEC(".maps");
 
 /*
  * What tc itself holds. A tc filter outlives its pins, and would go on refusing keys from a bitmap
@@ -88,7 +62,8 @@ struct {
 SEC("tc")
 int bloomgate_entry(struct __sk_buff *ctx)
 {
-	bpf_tail_call(ctx, &tc_program, 0);
+	bpf_tail_call(ctx, &tc_program, BG_TC_STREAMS);
+	bpf_tail_call(ctx, &tc_program, BG_TC_DATAGRAMS);
 	return CTX_PASS;
 }
 

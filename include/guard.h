@@ -31,6 +31,13 @@ enum bg_hook {
 	BG_HOOK_TC,
 };
 
+/* Places in tc's program array. That for streams, where there is one, hands datagrams on. */
+enum bg_tc_program {
+	BG_TC_DATAGRAMS,
+	BG_TC_STREAMS,
+	BG_TC_PROGRAMS,
+};
+
 enum bg_action {
 	BG_ACTION_UNSET,
 	BG_ACTION_ANSWER,
@@ -63,7 +70,7 @@ struct bg_pattern {
 	u8 suffix[BG_AFFIX_MAX + 1];
 	u8 sentinel[BG_SENTINEL_MAX + 1];
 	u64 except[BG_EXCEPT_MAX]; /* from bg_except_print() */
-	u64 settings[64];	   /* the protocol's own */
+	u64 settings[128];	   /* the protocol's own */
 
 	/* User space only. */
 	char filter[BG_NAME_SIZE];
@@ -125,7 +132,7 @@ BG_INLINE u64 bg_except_print(const u8 *key, u64 len)
 {
 	u64 print = len, at = 0;
 
-	for (; at + 8 <= len && at + 8 <= BG_KEY_MAX; at += 8)
+	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8)
 		print = bg_hash_derive(print ^ bg_lower_case(bg_word(key + at)), 1);
 	return bg_hash_derive(print ^ bg_lower_case(bg_partial_word(key + at, len & 7)), 1);
 }

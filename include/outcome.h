@@ -30,7 +30,23 @@
 	ROW(OTHER_ZONE, "other_zone", "the name is in no loaded zone")                    \
 	ROW(COVERED, "covered", "a wildcard, delegation or DNAME covers the name")        \
 	ROW(DNSSEC, "dnssec", "the client wants a signed denial")                         \
-	ROW(EXTENSION, "extension", "TSIG, or an EDNS option that the server has to see")
+	ROW(EXTENSION, "extension", "TSIG, or an EDNS option that the server has to see") \
+	ROW(OLDER, "older", "the connection is older than the guard")                     \
+	ROW(MISSED, "missed", "the guard missed part of the connection")                  \
+	ROW(TLS, "tls", "the connection is encrypted")                                    \
+	ROW(UNKNOWN_SYNTAX, "unknown_syntax", "the connection speaks something else")     \
+	ROW(UPGRADED, "upgraded", "the connection may have changed protocol")             \
+	ROW(AMBIGUOUS, "ambiguous", "servers may frame a request in different ways")      \
+	ROW(TCP_FEATURE, "tcp_feature", "urgent data, Multipath TCP or signed segments")  \
+	ROW(NO_SOCKET, "no_socket", "the segment belongs to no connection of this host")  \
+	ROW(SPLIT, "split", "absent, but split over segments or out of order")            \
+	ROW(INLINE_COMMAND, "inline_command", "a key in an inline command")               \
+	ROW(TRANSACTION, "transaction", "absent, but asked for inside MULTI")             \
+	ROW(TRACKING, "tracking", "the client caches replies (CLIENT TRACKING)")          \
+	ROW(OTHER_DATABASE, "other_database", "the client has selected another database") \
+	ROW(KEY_TOO_SHORT, "key_too_short", "absent, but too short to edit safely")       \
+	ROW(CACHED, "cached", "absent, but a client has stored the key")                  \
+	ROW(HALTED, "halted", "absent, but a sentinel was overwritten")
 
 #define BG_OUTCOME_ENUM(id, name, meaning) BG_##id,
 enum bg_outcome {

@@ -19,14 +19,14 @@ static int print_warnings(enum libbpf_print_level level, const char *format, va_
 	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static void verify(bool at_tc)
+static void verify(enum bg_object kind)
 {
 	struct bpf_object *object;
 	struct bpf_program *program;
 
 	libbpf_set_print(print_warnings);
 	assert_int_equal(mkdir(ROOT, 0700), 0);
-	object = bg_object_load(at_tc, ROOT, ROOT);
+	object = bg_object_load(kind, ROOT, ROOT);
 	bg_unpin_folder(ROOT);
 	assert_ok(!object);
 	bpf_object__for_each_program(program, object) {
@@ -44,12 +44,17 @@ static void verify(bool at_tc)
 
 static void xdp_is_within_budget(void **state)
 {
-	verify(false);
+	verify(BG_OBJECT_XDP);
 }
 
 static void tc_is_within_budget(void **state)
 {
-	verify(true);
+	verify(BG_OBJECT_TC);
+}
+
+static void stream_is_within_budget(void **state)
+{
+	verify(BG_OBJECT_STREAM);
 }
 
 int main(void)
@@ -57,6 +62,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(xdp_is_within_budget),
 		cmocka_unit_test(tc_is_within_budget),
+		cmocka_unit_test(stream_is_within_budget),
 	};
 
 	return cmocka_run_group_tests(tests, require_isolation, NULL);

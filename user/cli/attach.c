@@ -1,11 +1,14 @@
 #include "guard/attach.h"
 
+#include <signal.h>
+
 #include "cli/command.h"
 
 int bg_attach_command(struct bg_options *options, char **operands)
 {
 	u8 hook;
 
+	signal(SIGPIPE, SIG_IGN); /* the guarded server may hang up */
 	options->iface = operands[0];
 	if (bg_attach(options, &hook))
 		return -1;

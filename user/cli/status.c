@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/watch.h"
 #include "guard/report.h"
 
 static struct bg_phrase count_of(const json_t *object, const char *name)
@@ -56,6 +57,22 @@ static void print_pattern(const json_t *pattern)
 	putchar('\n');
 }
 
+static void print_connections(const json_t *connections)
+{
+	json_t *each;
+	size_t i;
+
+	printf("  connections: %s filtered", count_of(connections, "filtered").text);
+	if (bg_json_count(connections, "unseen"))
+		printf(", %s silent on this interface", count_of(connections, "unseen").text);
+	putchar('\n');
+	json_array_foreach(json_object_get(connections, "unfiltered"), i, each)
+		printf("    %s not filtered, such as %s: %s; %s\n", count_of(each, "count").text,
+		       bg_json_string(each, "example"),
+		       bg_outcome_meaning(bg_json_string(each, "reason")),
+		       bg_json_string(each, "remedy"));
+}
+
 static void print_guard(const json_t *guard)
 {
 	const char *name;
@@ -70,6 +87,8 @@ static void print_guard(const json_t *guard)
 		puts("  passes everything: something took its program off the hook; attach again");
 	json_array_foreach(json_object_get(guard, "patterns"), i, each)
 		print_pattern(each);
+	if (json_object_get(guard, "connections"))
+		print_connections(json_object_get(guard, "connections"));
 	printf("  %s stopped, %s passed\n", count_of(guard, "stopped").text,
 	       count_of(guard, "passed").text);
 	json_object_foreach(json_object_get(guard, "outcomes"), name, each)
@@ -80,9 +99,14 @@ static void print_guard(const json_t *guard)
 
 int bg_status_command(struct bg_options *options, char **operands)
 {
-	json_t *report = bg_status_report(options->pin_root), *each;
+	json_t *report, *each;
 	size_t i;
 
+	if (options->watch && options->json)
+		return bg_fail("--watch is for people and --json for scripts; give one of them");
+	if (options->watch)
+		return bg_watch(options->pin_root);
+	report = bg_status_report(options->pin_root);
 	if (!report)
 		return -1;
 	if (options->json) {

@@ -10,6 +10,25 @@
 #include "guard/hook.h"
 #include "guard/pattern.h"
 #include "guard/protocol.h"
+#include "guard/streams.h"
+
+static int verify_transport(const struct bg_options *options, const struct bg_guard *guard)
+{
+	if ((options->redis_db || options->redis_user || options->redis_password_file) &&
+	    guard->protocol != BG_PROTOCOL_REDIS)
+		return bg_fail("the --redis-* options need --protocol redis");
+	if (options->http_headers_file && guard->protocol != BG_PROTOCOL_HTTP)
+		return bg_fail("--http-headers-file needs --protocol http");
+	if (!bg_guards_streams(guard))
+		return 0;
+	if (options->action == BG_ACTION_DROP)
+		return bg_fail(
+			"TCP would only send a dropped request again; use --action answer or "
+			"observe");
+	if (options->hook == BG_HOOK_XDP || options->hook == BG_HOOK_XDP_GENERIC)
+		return bg_fail("TCP is guarded only at tc; leave out --hook");
+	return 0;
+}
 
 /* Fills in what the options alone decide. */
 static int parse(const struct bg_options *options, struct bg_guard *guard,
@@ -24,6 +43,7 @@ static int parse(const struct bg_options *options, struct bg_guard *guard,
 			       bg_parse_endpoint(options->listen, &guard->listen, &guard->port) ||
 			       (options->clients && bg_parse_clients(options->clients, guard)) ||
 			       bg_pattern_from_options(pattern, options) ||
+			       verify_transport(options, guard) ||
 			       protocol->verify(options, pattern)
 		       ? -1
 		       : 0;
@@ -62,6 +82,7 @@ static int bind_filter(struct bg_attachment *attachment, struct bg_pattern *patt
 	if (bg_store_open(&store, attachment->guards.root, options->filter))
 		return -1;
 	attachment->key_type = bg_store_live(&store)->shape.key_type;
+	attachment->secret = store.state->secret;
 	if (bg_protocol(options->protocol)->key_types & BG_TYPE(attachment->key_type))
 		result = bg_pattern_bind(pattern, store.state, attachment->key_type);
 	else
@@ -110,7 +131,7 @@ static int compose(struct bg_attachment *attachment, struct bg_pattern *pattern)
 
 	attachment->old = bg_guards_find(&attachment->guards, guard);
 	if (attachment->old >= 0)
-		*guard = attachment->guards.slots[attachment->old];
+		*guard = attachment->standing = attachment->guards.slots[attachment->old];
 	else if (getrandom(&guard->id, sizeof(guard->id), 0) < 0)
 		return bg_fail_errno("cannot draw an id");
 	memcpy(guard->mac, attachment->interface.mac, sizeof(guard->mac));
@@ -120,6 +141,8 @@ static int compose(struct bg_attachment *attachment, struct bg_pattern *pattern)
 	    bg_interface_addresses(&attachment->interface, guard, &attachment->address_elsewhere) ||
 	    verify_alone(attachment))
 		return -1;
+	if (attachment->old >= 0)
+		attachment->before = bg_pattern_in(&attachment->standing, pattern);
 	attachment->pattern = bg_pattern_put(guard, pattern);
 	return attachment->pattern ? verify_clients(guard) : -1;
 }
@@ -162,6 +185,7 @@ static int install(struct bg_attachment *attachment, u8 hook)
 {
 	attachment->guard.hook = hook;
 	if (bg_hook_ensure(&attachment->guards, &attachment->interface, hook) ||
+	    (bg_guards_streams(&attachment->guard) && bg_streams_ensure(&attachment->guards)) ||
 	    bg_guards_replace(&attachment->guards, attachment->old, &attachment->guard))
 		return -1;
 	attachment->old = bg_guards_find(&attachment->guards, &attachment->guard);
@@ -172,7 +196,6 @@ static int install(struct bg_attachment *attachment, u8 hook)
 /* An interface has native or generic XDP, never both, so a guard goes between them by way of tc. */
 static int change_xdp_mode(struct bg_attachment *attachment, u8 hook)
 {
-	struct bg_guard earlier = attachment->guards.slots[attachment->old];
 	struct bg_path failure;
 
 	if (install(attachment, BG_HOOK_TC))
@@ -180,8 +203,8 @@ static int change_xdp_mode(struct bg_attachment *attachment, u8 hook)
 	if (!install(attachment, hook))
 		return 0;
 	failure = bg_path("%s", bloomgate_error());
-	attachment->guard = earlier;
-	return install(attachment, earlier.hook) ? -1 : bg_fail("%s", failure.text);
+	attachment->guard = attachment->standing;
+	return install(attachment, attachment->standing.hook) ? -1 : bg_fail("%s", failure.text);
 }
 
 static int choose_hook_and_install(struct bg_attachment *attachment)
@@ -207,6 +230,21 @@ static int choose_hook_and_install(struct bg_attachment *attachment)
 	return install(attachment, hook);
 }
 
+static int prepare_and_install(struct bg_attachment *attachment)
+{
+	const struct bg_protocol *protocol = bg_protocol_of(&attachment->guard);
+	struct bg_path failure;
+	int result;
+
+	if (protocol->prepare && protocol->prepare(attachment))
+		return -1;
+	result = choose_hook_and_install(attachment);
+	failure = bg_path("%s", bloomgate_error());
+	if (protocol->conclude)
+		protocol->conclude(attachment, !result);
+	return result ? bg_fail("%s", failure.text) : 0;
+}
+
 int bg_attach(const struct bg_options *options, u8 *hook_used)
 {
 	struct bg_attachment attachment = {.options = options};
@@ -223,18 +261,12 @@ int bg_attach(const struct bg_options *options, u8 *hook_used)
 	result = bg_hooks_sweep(root) ||
 		 bg_guards_open(&attachment.guards, root, &attachment.interface);
 	if (!result) {
-		result = compose(&attachment, &pattern) || choose_hook_and_install(&attachment);
+		result = compose(&attachment, &pattern) || prepare_and_install(&attachment);
 		bg_hooks_tidy(&attachment.guards);
+		bg_streams_sweep(root);
 	}
 	*hook_used = attachment.guard.hook;
 	bg_guards_close(&attachment.guards);
 	bg_root_unlock(root, lock);
 	return result ? -1 : 0;
-}
-
-int bg_tend_guard(const struct bg_options *options)
-{
-	const struct bg_protocol *protocol = bg_protocol(options->protocol);
-
-	return protocol && protocol->tend ? protocol->tend(options) : 0;
 }

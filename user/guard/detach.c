@@ -1,22 +1,43 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bloomgate.h"
 #include "filter/store.h"
 #include "guard/address.h"
 #include "guard/attach.h"
 #include "guard/hook.h"
 #include "guard/pattern.h"
+#include "guard/protocol.h"
 
-/* Returns 1 if the guard had the pattern, 0 if not, and -1 on failure. */
-static int remove_pattern(struct bg_guards *guards, int slot, const struct bg_pattern *like)
+/* A server that is out of reach is no reason to stay attached to it. */
+static void release(const struct bg_guard *guard, const struct bg_pattern *only,
+		    const struct bg_options *options)
 {
-	struct bg_guard guard = guards->slots[slot];
-	struct bg_pattern *pattern = bg_pattern_in(&guard, like);
+	const struct bg_protocol *protocol = bg_protocol_of(guard);
 
-	if (!pattern)
+	for (int i = 0; protocol->release && i < guard->pattern_count; i++)
+		if ((!only || only == &guard->patterns[i]) &&
+		    protocol->release(guard, &guard->patterns[i], options)) {
+			bg_log("%s", bloomgate_error());
+			return;
+		}
+}
+
+/* Removes the guard, or its pattern `like`. Returns 1, or 0 if it has no such pattern, or -1. */
+static int remove_from(struct bg_guards *guards, int slot, const struct bg_pattern *like,
+		       const struct bg_options *options)
+{
+	struct bg_guard before = guards->slots[slot], after = before;
+	const struct bg_pattern *pattern = like ? bg_pattern_in(&before, like) : NULL;
+
+	if (like && !pattern)
 		return 0;
-	bg_pattern_remove(&guard, pattern);
-	return bg_guards_replace(guards, slot, guard.pattern_count ? &guard : NULL) ? -1 : 1;
+	if (like)
+		bg_pattern_remove(&after, bg_pattern_in(&after, like));
+	if (bg_guards_replace(guards, slot, like && after.pattern_count ? &after : NULL))
+		return -1;
+	release(&before, pattern, options);
+	return 1;
 }
 
 static int remove_listener(struct bg_guards *guards, const struct bg_options *options)
@@ -35,8 +56,7 @@ static int remove_listener(struct bg_guards *guards, const struct bg_options *op
 
 		if (guard->port != port || !bg_address_equal(&guard->listen, &address))
 			continue;
-		found = options->key ? remove_pattern(guards, slot, &pattern)
-				     : !bg_guards_replace(guards, slot, NULL);
+		found = remove_from(guards, slot, options->key ? &pattern : NULL, options);
 		if (found < 0)
 			return -1;
 		removed += found;
@@ -51,11 +71,15 @@ static int remove_listener(struct bg_guards *guards, const struct bg_options *op
 
 static int remove_guards(struct bg_guards *guards, const struct bg_options *options)
 {
+	u64 removed;
+
 	if (options->listen)
 		return remove_listener(guards, options);
 	if (!guards->table)
 		return bg_fail("%s has no guards; `bloomgate status` lists them", options->iface);
-	__atomic_store_n(&guards->table->live, 0, __ATOMIC_SEQ_CST);
+	removed = __atomic_exchange_n(&guards->table->live, 0, __ATOMIC_SEQ_CST);
+	for (; removed; removed &= removed - 1)
+		release(&guards->slots[__builtin_ctzll(removed)], NULL, options);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "guard/object.h"
+#include "guard/streams.h"
 
 /* Early enough to come before the filters that tc numbers by itself. */
 #define TC_PRIORITY 177
@@ -92,20 +93,9 @@ bool bg_interface_exists(const struct bg_guards *guards)
 	return false;
 }
 
-/* Makes the object's program the one that runs on a hook whose pin exists. */
-static int switch_program(const struct bg_guards *guards, u8 hook, const struct bpf_object *object)
+static enum bg_object object_for(u8 hook)
 {
-	int program =
-		bg_object_program(object, hook == BG_HOOK_TC ? "bloomgate_tc" : "bloomgate_xdp");
-	int holder = bg_pin_open(guards->folder.text, pin_names[hook]), result = 0;
-
-	if (holder < 0)
-		return -1;
-	if (hook == BG_HOOK_TC ? bpf_map_update_elem(holder, &(u32){0}, &program, 0)
-			       : bpf_link_update(holder, program, NULL))
-		result = bg_fail_errno("cannot switch the program of %s", guards->folder.text);
-	close(holder);
-	return result;
+	return hook == BG_HOOK_TC ? BG_OBJECT_TC : BG_OBJECT_XDP;
 }
 
 static int attach_tc(struct bg_guards *guards, const struct bpf_object *object)
@@ -114,7 +104,7 @@ static int attach_tc(struct bg_guards *guards, const struct bpf_object *object)
 
 	guards->table->tc_program = program_info(entry).id;
 	TC_FILTER(guards);
-	if (switch_program(guards, BG_HOOK_TC, object))
+	if (bg_object_run_at_tc(object, BG_OBJECT_TC, guards->folder.text))
 		return -1;
 	filter.prog_fd = entry;
 	made = bpf_tc_hook_create(&ingress);
@@ -189,7 +179,7 @@ int bg_hook_ensure(struct bg_guards *guards, const struct bg_interface *interfac
 	if (bg_hook_is_attached(guards, hook))
 		return bg_guards_adopt(guards, interface);
 	mkdir(bg_path("%s/guards", guards->root).text, 0700);
-	object = bg_object_load(hook == BG_HOOK_TC, guards->root, guards->folder.text);
+	object = bg_object_load(object_for(hook), guards->root, guards->folder.text);
 	if (!object)
 		return -1;
 	result = bg_guards_adopt(guards, interface) ||
@@ -229,6 +219,7 @@ static bool is_needed(const struct bg_guards *guards, u8 hook)
 
 void bg_hooks_tidy(struct bg_guards *guards)
 {
+	bg_streams_tidy(guards);
 	for (u8 hook = BG_HOOK_XDP; guards->table && hook <= BG_HOOK_TC; hook++)
 		if (!is_needed(guards, hook))
 			release(guards, hook);
@@ -246,38 +237,59 @@ static int tidy(struct bg_guards *guards, void *context)
 
 int bg_hooks_sweep(const char *root)
 {
-	return bg_each_interface(root, tidy, NULL);
+	int result = bg_each_interface(root, tidy, NULL);
+
+	bg_streams_sweep(root);
+	return result;
 }
 
 /* A program that has passed the verifier and waits for its turn. */
 struct replacement {
-	struct bg_guards guards;
+	struct bg_path folder;
 	u8 hook;
+	enum bg_object kind;
 	struct bpf_object *object;
 	struct replacement *next;
 };
 
-static int load_replacements(struct bg_guards *guards, void *context)
+static int load_replacement(struct replacement **list, const struct bg_guards *guards, u8 hook,
+			    enum bg_object kind)
 {
-	struct replacement **list = context;
+	struct replacement *replacement = malloc(sizeof(*replacement));
 
-	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++) {
-		struct replacement *replacement;
+	if (!replacement)
+		return bg_fail_errno("cannot upgrade");
+	*replacement = (struct replacement){guards->folder, hook, kind, NULL, *list};
+	*list = replacement;
+	replacement->object = bg_object_load(kind, guards->root, guards->folder.text);
+	return replacement->object ? 0 : -1;
+}
 
-		if (!bg_hook_is_attached(guards, hook))
-			continue;
-		replacement = calloc(1, sizeof(*replacement));
-		if (!replacement)
-			return bg_fail_errno("cannot upgrade");
-		*replacement = (struct replacement){.hook = hook, .next = *list};
-		replacement->guards.folder = guards->folder;
-		*list = replacement;
-		replacement->object =
-			bg_object_load(hook == BG_HOOK_TC, guards->root, guards->folder.text);
-		if (!replacement->object)
+static int load_replacements(struct bg_guards *guards, void *list)
+{
+	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
+		if (bg_hook_is_attached(guards, hook) &&
+		    load_replacement(list, guards, hook, object_for(hook)))
 			return -1;
-	}
-	return 0;
+	return bg_streams_are_tracked(guards)
+		       ? load_replacement(list, guards, BG_HOOK_TC, BG_OBJECT_STREAM)
+		       : 0;
+}
+
+static int switch_program(const struct replacement *replacement)
+{
+	const char *folder = replacement->folder.text;
+	int link, result = 0;
+
+	if (replacement->hook == BG_HOOK_TC)
+		return bg_object_run_at_tc(replacement->object, replacement->kind, folder);
+	link = bg_pin_open(folder, pin_names[replacement->hook]);
+	if (link < 0)
+		return -1;
+	if (bpf_link_update(link, bg_object_program(replacement->object, "bloomgate_xdp"), NULL))
+		result = bg_fail_errno("cannot switch the program of %s", folder);
+	close(link);
+	return result;
 }
 
 int bg_hooks_upgrade(const char *root)
@@ -287,7 +299,7 @@ int bg_hooks_upgrade(const char *root)
 
 	for (struct replacement *next; list; list = next, count++) {
 		next = list->next;
-		result = result || switch_program(&list->guards, list->hook, list->object);
+		result = result || switch_program(list);
 		bpf_object__close(list->object);
 		free(list);
 	}

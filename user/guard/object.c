@@ -1,28 +1,41 @@
 #include "guard/object.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/pins.h"
 #include "bloomgate.h"
+#include "guard.h"
+#include "stream.skel.h"
 #include "tc.skel.h"
 #include "xdp.skel.h"
+
+static const struct {
+	const char *name;
+	const void *(*elf)(size_t *size);
+} kinds[] = {
+	[BG_OBJECT_XDP] = {"XDP", xdp_bpf__elf_bytes},
+	[BG_OBJECT_TC] = {"tc", tc_bpf__elf_bytes},
+	[BG_OBJECT_STREAM] = {"stream", stream_bpf__elf_bytes},
+};
 
 static int place_map(struct bpf_map *map, const char *root, const char *folder)
 {
 	const char *name = bpf_map__name(map);
-	bool shared = !strcmp(name, "states") || !strcmp(name, "bitmaps");
+	bool shared =
+		!strcmp(name, "states") || !strcmp(name, "bitmaps") || !strcmp(name, "cached");
 
 	if (bpf_map__is_internal(map) || !strncmp(name, "scratch", strlen("scratch")))
 		return 0;
 	return bpf_map__set_pin_path(map, bg_path("%s/%s", shared ? root : folder, name).text);
 }
 
-struct bpf_object *bg_object_load(bool at_tc, const char *root, const char *folder)
+struct bpf_object *bg_object_load(enum bg_object kind, const char *root, const char *folder)
 {
 	size_t size;
-	const void *elf = at_tc ? tc_bpf__elf_bytes(&size) : xdp_bpf__elf_bytes(&size);
+	const void *elf = kinds[kind].elf(&size);
 	struct bpf_object *object = bpf_object__open_mem(elf, size, NULL);
 	struct bpf_map *map;
 	bool failed = !object;
@@ -35,7 +48,7 @@ struct bpf_object *bg_object_load(bool at_tc, const char *root, const char *fold
 	/* Without CAP_PERFMON the verifier finds fault with a program that is sound. */
 	errno = errno == EACCES ? EPERM : errno;
 	bg_set_errno_error("cannot load the %s program (BLOOMGATE_DEBUG=1 shows the kernel's log)",
-			   at_tc ? "tc" : "XDP");
+			   kinds[kind].name);
 	bpf_object__close(object);
 	return NULL;
 }
@@ -43,4 +56,16 @@ struct bpf_object *bg_object_load(bool at_tc, const char *root, const char *fold
 int bg_object_program(const struct bpf_object *object, const char *name)
 {
 	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
+}
+
+int bg_object_run_at_tc(const struct bpf_object *object, enum bg_object kind, const char *folder)
+{
+	bool streams = kind == BG_OBJECT_STREAM;
+	int program = bg_object_program(object, streams ? "bloomgate_stream" : "bloomgate_tc");
+	u32 place = streams ? BG_TC_STREAMS : BG_TC_DATAGRAMS;
+
+	if (bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "tc_program"), &place,
+				&program, 0))
+		return bg_fail_errno("cannot switch the program of %s", folder);
+	return 0;
 }

@@ -6,12 +6,21 @@
 
 #include "base.h"
 
+enum bg_object {
+	BG_OBJECT_XDP,
+	BG_OBJECT_TC,
+	BG_OBJECT_STREAM,
+};
+
 /*
- * Loads the XDP or the tc object on the maps that are pinned in the root and in an interface's
- * folder, and pins those that are missing. NULL on failure.
+ * Loads an object on the maps that are pinned in the root and in an interface's folder, and pins
+ * those that are missing. NULL on failure.
  */
-struct bpf_object *bg_object_load(bool at_tc, const char *root, const char *folder);
+struct bpf_object *bg_object_load(enum bg_object kind, const char *root, const char *folder);
 
 int bg_object_program(const struct bpf_object *object, const char *name);
+
+/* Puts the program of the tc or the stream object in its place in tc's program array. */
+int bg_object_run_at_tc(const struct bpf_object *object, enum bg_object kind, const char *folder);
 
 #endif

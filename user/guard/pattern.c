@@ -144,6 +144,35 @@ struct bg_pattern *bg_pattern_in(struct bg_guard *guard, const struct bg_pattern
 	return NULL;
 }
 
+static bool fits(const struct bg_pattern *pattern, const char *name, size_t len)
+{
+	const char *key = name + pattern->prefix_len;
+
+	if (len <= (size_t)pattern->prefix_len + pattern->suffix_len)
+		return false;
+	len -= pattern->prefix_len + pattern->suffix_len;
+	return !memcmp(name, pattern->prefix, pattern->prefix_len) &&
+	       !memcmp(key + len, pattern->suffix, pattern->suffix_len) &&
+	       !(pattern->segmented && (memchr(key, pattern->separators[0], len) ||
+					memchr(key, pattern->separators[1], len)));
+}
+
+const struct bg_pattern *bg_pattern_for(const struct bg_guard *guard, const char *name, size_t len)
+{
+	for (int i = 0; i < guard->pattern_count; i++)
+		if (fits(&guard->patterns[i], name, len))
+			return &guard->patterns[i];
+	return NULL;
+}
+
+bool bg_pattern_excepts(const struct bg_pattern *pattern, const u8 *key, size_t len)
+{
+	for (int i = 0; i < pattern->except_count; i++)
+		if (pattern->except[i] == bg_except_print(key, len))
+			return true;
+	return false;
+}
+
 static int specificity(const struct bg_pattern *pattern)
 {
 	return pattern->prefix_len + pattern->suffix_len;

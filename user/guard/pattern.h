@@ -23,6 +23,12 @@ struct bg_pattern_text bg_pattern_text(const struct bg_pattern *pattern);
 /* The guard's pattern with the same prefix and suffix, or NULL. */
 struct bg_pattern *bg_pattern_in(struct bg_guard *guard, const struct bg_pattern *like);
 
+/* The pattern that a requested name fits, as the kernel finds it, or NULL. */
+const struct bg_pattern *bg_pattern_for(const struct bg_guard *guard, const char *name, size_t len);
+
+/* Whether --except lists a key, of up to BG_KEY_MAX bytes. */
+bool bg_pattern_excepts(const struct bg_pattern *pattern, const u8 *key, size_t len);
+
 /* Adds the pattern, or replaces its like. Returns where it now is, or NULL. */
 struct bg_pattern *bg_pattern_put(struct bg_guard *guard, const struct bg_pattern *pattern);
 void bg_pattern_remove(struct bg_guard *guard, struct bg_pattern *pattern);

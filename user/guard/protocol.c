@@ -1,7 +1,5 @@
 #include "guard/protocol.h"
 
-#include <netinet/in.h>
-
 static bool has_blank(const u8 *bytes, size_t len)
 {
 	while (len && bytes[len - 1] > ' ')
@@ -30,13 +28,26 @@ static int verify_dns(const struct bg_options *options, const struct bg_pattern 
 	return 0;
 }
 
-static const struct bg_protocol protocols[] = {
-	[BG_PROTOCOL_MEMCACHED_UDP] = {IPPROTO_UDP, BG_TEXT_TYPES | BG_VALUE_TYPES,
-				       .verify = verify_memcached},
-	[BG_PROTOCOL_DNS] = {IPPROTO_UDP, BG_TYPE(BG_KEY_DNS), .verify = verify_dns},
+static const struct bg_protocol memcached_protocol = {
+	.transport = IPPROTO_UDP,
+	.key_types = BG_TEXT_TYPES | BG_VALUE_TYPES,
+	.verify = verify_memcached,
+};
+
+static const struct bg_protocol dns_protocol = {
+	.transport = IPPROTO_UDP,
+	.key_types = BG_TYPE(BG_KEY_DNS),
+	.verify = verify_dns,
+};
+
+static const struct bg_protocol *const protocols[] = {
+	[BG_PROTOCOL_MEMCACHED_UDP] = &memcached_protocol,
+	[BG_PROTOCOL_REDIS] = &bg_redis_protocol,
+	[BG_PROTOCOL_HTTP] = &bg_http_protocol,
+	[BG_PROTOCOL_DNS] = &dns_protocol,
 };
 
 const struct bg_protocol *bg_protocol(u8 id)
 {
-	return id < BG_COUNT(protocols) && protocols[id].transport ? &protocols[id] : NULL;
+	return id < BG_COUNT(protocols) ? protocols[id] : NULL;
 }

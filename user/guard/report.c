@@ -7,8 +7,10 @@
 #include "filter/report.h"
 #include "filter/store.h"
 #include "guard/address.h"
+#include "guard/connections.h"
 #include "guard/hook.h"
 #include "guard/pattern.h"
+#include "guard/protocol.h"
 
 static const struct {
 	const char *name, *meaning;
@@ -32,7 +34,8 @@ const char *bg_outcome_meaning(const char *name)
 }
 
 /* Why the pattern passes everything just now, or NULL. */
-static json_t *passing_reason(const char *root, const struct bg_pattern *pattern)
+static json_t *passing_reason(const char *root, const struct bg_pattern *pattern,
+			      const char *trouble)
 {
 	struct bg_store store;
 	const char *reason;
@@ -43,13 +46,14 @@ static json_t *passing_reason(const char *root, const struct bg_pattern *pattern
 	else if (!(pattern->key_types & BG_TYPE(bg_store_live(&store)->shape.key_type)))
 		reason = outcomes[BG_KEY_TYPE].meaning;
 	else
-		reason = bg_unarmed_reason(store.state);
+		reason = trouble ? trouble : bg_unarmed_reason(store.state);
 	text = reason ? bg_json_text(reason) : NULL;
 	bg_store_close(&store);
 	return text;
 }
 
-static json_t *pattern_report(const char *root, const struct bg_pattern *pattern)
+static json_t *pattern_report(const char *root, const struct bg_pattern *pattern,
+			      const char *trouble)
 {
 	return json_pack(
 		"{so so ss so? so? so?}", "key", bg_json_text(bg_pattern_text(pattern).text),
@@ -58,7 +62,7 @@ static json_t *pattern_report(const char *root, const struct bg_pattern *pattern
 		pattern->has_sentinel ? bg_json_bytes(pattern->sentinel, pattern->sentinel_len)
 				      : NULL,
 		"except", *pattern->except_text ? bg_json_text(pattern->except_text) : NULL,
-		"reason", passing_reason(root, pattern));
+		"reason", passing_reason(root, pattern, trouble));
 }
 
 static int add_counters(json_t *report, const struct bg_guards *guards,
@@ -85,6 +89,8 @@ static int add_counters(json_t *report, const struct bg_guards *guards,
 static json_t *guard_report(const struct bg_guards *guards, const struct bg_guard *guard)
 {
 	json_t *addresses = json_array(), *clients = json_array(), *patterns = json_array();
+	const struct bg_protocol *protocol = bg_protocol_of(guard);
+	const char *trouble = protocol->trouble ? protocol->trouble(guards, guard) : NULL;
 	bool here = guards->table->netns == bg_netns_cookie();
 	char iface[IF_NAMESIZE];
 
@@ -98,14 +104,16 @@ static json_t *guard_report(const struct bg_guards *guards, const struct bg_guar
 		json_array_append_new(clients,
 				      json_string(bg_network_phrase(&guard->clients[i]).text));
 	for (int i = 0; i < guard->pattern_count; i++)
-		json_array_append_new(patterns, pattern_report(guards->root, &guard->patterns[i]));
-	return json_pack("{so ss ss ss sb sI sb so so so}", "iface", bg_json_text(iface), "listen",
-			 bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
+		json_array_append_new(patterns,
+				      pattern_report(guards->root, &guard->patterns[i], trouble));
+	return json_pack("{so ss ss ss sb sI sb so so so so*}", "iface", bg_json_text(iface),
+			 "listen", bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
 			 bg_choice_word("protocol", guard->protocol).text, "hook",
 			 bg_choice_word("hook", guard->hook).text, "attached",
 			 bg_hook_is_attached(guards, guard->hook), "netns",
 			 (json_int_t)guards->table->netns, "in_this_netns", here, "addresses",
-			 addresses, "clients", clients, "patterns", patterns);
+			 addresses, "clients", clients, "patterns", patterns, "connections",
+			 bg_guards_streams(guard) ? bg_connections_report(guards, guard) : NULL);
 }
 
 static int add_guards(struct bg_guards *guards, void *reports)

@@ -1,0 +1,179 @@
+/* What the arguments of Redis's commands mean, however they were framed. */
+#ifndef BG_REDIS_COMMANDS_H
+#define BG_REDIS_COMMANDS_H
+
+#include "stream_window.h"
+
+/* Whoever includes the framer defines these three. A `len` past BG_TEXT_MAX comes with no text. */
+
+/* GET or MGET asks for the name that ends at stream->next. */
+BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *stream,
+				struct bg_window *window, const struct bg_text *name, u32 len);
+/* A command may store under this name. Sets redis.written if the value matters. */
+int redis_key_written(const struct bg_guard *guard, struct bg_stream *stream,
+		      const struct bg_text *name, u32 len);
+int redis_value_written(const struct bg_guard *guard, struct bg_stream *stream,
+			const struct bg_text *value, u32 len);
+
+#define REDIS_UNSEEN_VALUE (BG_TEXT_MAX + 1)
+
+enum redis_command {
+	REDIS_OTHER, /* may store under its first argument, as nearly every writer does */
+	REDIS_STORES_NOTHING,
+	REDIS_STORES_ANYWHERE,
+	REDIS_GET,
+	REDIS_SET,    /* key value ... */
+	REDIS_SETEX,  /* key time value */
+	REDIS_MSET,   /* key value key value ... */
+	REDIS_SCRIPT, /* script count key ... */
+	REDIS_SELECT,
+	REDIS_CLIENT,
+	REDIS_MULTI,
+	REDIS_EXEC,
+	REDIS_RESET,
+};
+
+/* clang-format off */
+/* By the first 8 bytes of their names, the most used first. */
+#define REDIS_COMMANDS(IS)                                                                         \
+	IS(GET, "get") IS(SET, "set") IS(GET, "mget") IS(SETEX, "setex") IS(SETEX, "psetex")       \
+	IS(SET, "setnx") IS(SET, "getset") IS(MSET, "mset") IS(MSET, "msetnx")                     \
+	IS(MULTI, "multi") IS(EXEC, "exec") IS(EXEC, "discard") IS(RESET, "reset")                 \
+	IS(SELECT, "select") IS(CLIENT, "client")                                                  \
+	IS(SCRIPT, "eval") IS(SCRIPT, "evalsha") IS(SCRIPT, "fcall")                               \
+	IS(STORES_NOTHING, "del") IS(STORES_NOTHING, "unlink") IS(STORES_NOTHING, "exists")        \
+	IS(STORES_NOTHING, "expire") IS(STORES_NOTHING, "pexpire") IS(STORES_NOTHING, "expireat")  \
+	IS(STORES_NOTHING, "pexpirea") IS(STORES_NOTHING, "persist") IS(STORES_NOTHING, "touch")   \
+	IS(STORES_NOTHING, "ttl") IS(STORES_NOTHING, "pttl") IS(STORES_NOTHING, "type")            \
+	IS(STORES_NOTHING, "strlen") IS(STORES_NOTHING, "getex") IS(STORES_NOTHING, "getdel")      \
+	IS(STORES_NOTHING, "getrange") IS(STORES_NOTHING, "dump") IS(STORES_NOTHING, "watch")      \
+	IS(STORES_NOTHING, "hget") IS(STORES_NOTHING, "hmget") IS(STORES_NOTHING, "hgetall")       \
+	IS(STORES_NOTHING, "ping") IS(STORES_NOTHING, "echo") IS(STORES_NOTHING, "auth")           \
+	IS(STORES_NOTHING, "keys") IS(STORES_NOTHING, "publish") IS(STORES_NOTHING, "subscrib")    \
+	IS(STORES_ANYWHERE, "rename") IS(STORES_ANYWHERE, "renamenx") IS(STORES_ANYWHERE, "copy")  \
+	IS(STORES_ANYWHERE, "smove") IS(STORES_ANYWHERE, "lmove") IS(STORES_ANYWHERE, "blmove")    \
+	IS(STORES_ANYWHERE, "rpoplpus") IS(STORES_ANYWHERE, "brpoplpu")                            \
+	IS(STORES_ANYWHERE, "bitop") IS(STORES_ANYWHERE, "sort") IS(STORES_ANYWHERE, "georadiu")   \
+	IS(STORES_ANYWHERE, "msetex")
+/* clang-format on */
+
+BG_VERIFIED_ALONE u32 redis_command_named(u64 name, u64 len)
+{
+	/* A name that ends in NULs would look like a shorter one. */
+	if (!len || !(name >> 8 * (BG_MIN(len, 8) - 1)))
+		return REDIS_OTHER;
+#define IS(command, text)             \
+	if (name == BG_WORD_OF(text)) \
+		return REDIS_##command;
+	REDIS_COMMANDS(IS)
+#undef IS
+	return REDIS_OTHER;
+}
+
+enum redis_role {
+	REDIS_IGNORED,
+	REDIS_NAME,
+	REDIS_FETCHED_KEY,
+	REDIS_KEY,	/* its value follows */
+	REDIS_LONE_KEY, /* its value is the server's to work out */
+	REDIS_VALUE,
+	REDIS_OPERAND,
+	REDIS_SUBCOMMAND,
+};
+
+/* Of the argument at redis->index. */
+BG_INLINE u32 redis_role(const struct bg_redis *redis)
+{
+	u32 index = redis->index, value = redis->written ? REDIS_VALUE : REDIS_IGNORED;
+
+	if (!index)
+		return REDIS_NAME;
+	switch (redis->command) {
+	case REDIS_GET:
+		return REDIS_FETCHED_KEY;
+	case REDIS_SET:
+		return index == 1 ? REDIS_KEY : value;
+	case REDIS_SETEX:
+		return index == 1 ? REDIS_KEY : index == 3 ? value : REDIS_IGNORED;
+	case REDIS_MSET:
+		return index % 2 ? REDIS_KEY : value;
+	case REDIS_SCRIPT:
+		if (index == 2)
+			return REDIS_OPERAND;
+		return index > 2 && index - 3 < redis->operand ? REDIS_LONE_KEY : REDIS_IGNORED;
+	case REDIS_STORES_ANYWHERE:
+		return REDIS_LONE_KEY;
+	case REDIS_OTHER:
+		return index == 1 ? REDIS_LONE_KEY : REDIS_IGNORED;
+	case REDIS_SELECT:
+		return REDIS_OPERAND;
+	case REDIS_CLIENT:
+		return index == 1 ? REDIS_SUBCOMMAND : REDIS_IGNORED;
+	default:
+		return REDIS_IGNORED;
+	}
+}
+
+/* Any argument but a fetched key. */
+BG_INLINE u32 redis_argument(const struct bg_guard *guard, struct bg_stream *stream, u32 role,
+			     const struct bg_text *text, u32 len)
+{
+	struct bg_redis *redis = &stream->redis;
+	u64 number;
+
+	switch (role) {
+	case REDIS_NAME:
+		redis->command =
+			len > BG_TEXT_MAX
+				? REDIS_OTHER
+				: redis_command_named(bg_folded_word(text->bytes, len), len);
+		return redis->command == REDIS_GET ? BG_NO_OUTCOME : BG_OTHER_COMMAND;
+	case REDIS_KEY:
+	case REDIS_LONE_KEY:
+		redis_key_written(guard, stream, text, len);
+		if (role == REDIS_KEY || !redis->written)
+			break;
+		len = REDIS_UNSEEN_VALUE;
+		/* fall through */
+	case REDIS_VALUE:
+		redis_value_written(guard, stream, text, len);
+		redis->written = 0;
+		break;
+	case REDIS_OPERAND:
+		number = bg_number((const void *)text, len, 10);
+		redis->operand = BG_MIN(number, BG_REDIS_UNKNOWN_DATABASE);
+		break;
+	case REDIS_SUBCOMMAND:
+		if (len == 8 && bg_folded_word(text->bytes, 8) == BG_WORD_OF("tracking"))
+			redis->tracking = true;
+		break;
+	}
+	return BG_NO_OUTCOME;
+}
+
+/* Replies are never seen, so a command that may fail leaves the state in which less is edited. */
+BG_VERIFIED_ALONE int redis_end_command(struct bg_stream *stream)
+{
+	struct bg_redis *redis;
+
+	if (!stream)
+		return 0;
+	redis = &stream->redis;
+	if (redis->command == REDIS_SELECT)
+		redis->database = redis->index == 2 && !redis->in_transaction
+					  ? redis->operand
+					  : BG_REDIS_UNKNOWN_DATABASE;
+	else if (redis->command == REDIS_MULTI)
+		redis->in_transaction = true;
+	else if (redis->command == REDIS_EXEC && redis->index == 1)
+		redis->in_transaction = false;
+	else if (redis->command == REDIS_RESET && redis->index == 1)
+		redis->database = redis->in_transaction = redis->tracking = 0;
+	if (redis->spoils_until > stream->next && !redis->in_transaction)
+		redis->spoils_until = stream->next;
+	redis->command = REDIS_OTHER;
+	redis->index = redis->written = 0;
+	return 0;
+}
+
+#endif

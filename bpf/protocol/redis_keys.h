@@ -1,0 +1,211 @@
+/* What a Redis guard does with the keys that its framer finds. */
+#ifndef BG_REDIS_KEYS_H
+#define BG_REDIS_KEYS_H
+
+#include "filler.h"
+#include "pattern.h"
+#include "protocol/redis.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, BG_CACHED_BUCKETS);
+	__type(key, u32);
+	__type(value, struct bg_cached);
+} cached SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, BG_GUARDS_MAX);
+	__type(key, u32);
+	__type(value, struct bg_halt);
+} halts SEC(".maps");
+
+enum redis_written {
+	REDIS_HELD_KEY = 1, /* the filter holds it, perhaps by chance and only until a rebuild */
+	REDIS_LACKED_KEY,
+	REDIS_FILLER_KEY,
+};
+
+BG_VERIFIED_ALONE int redis_same_bytes(const struct bg_key *a, const struct bg_key *b, u64 len)
+{
+	u64 at = 0;
+
+	if (!a || !b)
+		return false;
+	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8)
+		if (bg_word(a->bytes + at) != bg_word(b->bytes + at))
+			return false;
+	return bg_partial_word(a->bytes + at, len & 7) == bg_partial_word(b->bytes + at, len & 7);
+}
+
+BG_INLINE u64 redis_hash(const struct bg_pattern *pattern, const struct bg_key *key, u64 len)
+{
+	return bg_cached_hash(bg_filler_of(pattern), key->bytes, len);
+}
+
+/* Takes an empty place, else that of a key which the filter held, else any. */
+BG_VERIFIED_ALONE int redis_remember(u64 hash, u32 needed)
+{
+	struct bg_cached *bucket = bg_element(&cached, bg_cached_bucket(hash));
+	u32 print = bg_cached_print(hash) | needed, first = hash >> 16;
+
+	if (!bucket || bg_cached_holds(bucket, print))
+		return 0;
+	for (u32 i = 0; i < 2 * BG_CACHED_WAYS; i++) {
+		u32 *place = &bucket->prints[bg_bounded(first + i, BG_CACHED_WAYS - 1)];
+		u32 old = BG_READ(*place);
+
+		if ((i < BG_CACHED_WAYS ? !old : !(old & BG_CACHED_NEEDED)) &&
+		    __sync_val_compare_and_swap(place, old, print) == old)
+			return 0;
+	}
+	if (needed)
+		bucket->prints[bg_bounded(first, BG_CACHED_WAYS - 1)] = print;
+	return 0;
+}
+
+BG_VERIFIED_ALONE int redis_is_cached(u64 hash)
+{
+	const struct bg_cached *bucket = bg_element(&cached, bg_cached_bucket(hash));
+
+	return !bucket || bg_cached_holds(bucket, bg_cached_print(hash));
+}
+
+BG_INLINE void redis_halt(const struct bg_guard *guard)
+{
+	struct bg_halt *halt = bg_element(&halts, guard->row);
+
+	if (halt)
+		__sync_fetch_and_add(&halt->raised, 1);
+}
+
+BG_INLINE bool redis_is_halted(const struct bg_guard *guard)
+{
+	struct bg_halt *halt = bg_element(&halts, guard->row);
+
+	return !halt || BG_READ(halt->raised) != BG_READ(halt->cleared);
+}
+
+BG_VERIFIED_ALONE u32 redis_absent_key(const struct bg_guard *guard, struct bg_stream *stream,
+				       struct bg_window *window, const struct bg_text *name,
+				       u32 judgement)
+{
+	const struct bg_pattern *pattern;
+	const struct bg_filler *filler;
+	u32 exemption, len;
+
+	if (!guard || !stream || !window || !name)
+		return BG_MALFORMED;
+	pattern = bg_judged_pattern(guard, judgement);
+	filler = bg_filler_of(pattern);
+	len = bg_key_len(pattern, window->edit.len);
+	exemption = bg_redis_exemption(&stream->redis, filler->database);
+	if (exemption)
+		return exemption;
+	if (stream->redis.in_transaction)
+		return BG_TRANSACTION;
+	if (len < filler->shortest || len > filler->longest)
+		return BG_KEY_TOO_SHORT;
+	if (redis_is_cached(redis_hash(pattern, bg_key_in(pattern, name), len)))
+		return BG_CACHED;
+	if (redis_is_halted(guard))
+		return BG_HALTED;
+	window->edit =
+		(struct bg_edit){stream->next - pattern->suffix_len - len, len, judgement >> 8};
+	return bg_judged_outcome(judgement);
+}
+
+BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *stream,
+				struct bg_window *window, const struct bg_text *name, u32 len)
+{
+	u32 judgement = bg_judge(guard, name, len);
+
+	if (bg_judged_outcome(judgement) > BG_OBSERVED)
+		return bg_judged_outcome(judgement);
+	window->edit.len = len; /* a function has only five arguments */
+	return redis_absent_key(guard, stream, window, name, judgement);
+}
+
+BG_VERIFIED_ALONE int redis_fits(const struct bg_pattern *pattern, const struct bg_text *name,
+				 u32 len)
+{
+	return pattern && name && len <= BG_TEXT_MAX && bg_pattern_fits(pattern, name, len);
+}
+
+/* For a name that fits one. A judgement names its pattern only for an absent key. */
+BG_VERIFIED_ALONE u32 redis_pattern_of(const struct bg_guard *guard, const struct bg_text *name,
+				       u32 len)
+{
+	u32 number = 0;
+
+	if (!guard)
+		return 0;
+	while (bg_below(number + 1, guard->pattern_count, BG_PATTERNS_MAX) &&
+	       !redis_fits(bg_pattern_at(guard, number), name, len))
+		number++;
+	return number;
+}
+
+/* Writes count in every database: a SELECT may have failed, and MOVE and COPY cross them. */
+BG_VERIFIED_ALONE int redis_key_written(const struct bg_guard *guard, struct bg_stream *stream,
+					const struct bg_text *name, u32 len)
+{
+	const struct bg_pattern *pattern;
+	const struct bg_key *key;
+	u32 number, outcome;
+
+	if (!guard || !stream || !name)
+		return 0;
+	outcome = bg_judged_outcome(bg_judge(guard, name, len));
+	if (outcome == BG_NO_PATTERN || outcome == BG_KEY_TOO_LONG)
+		return 0;
+	number = redis_pattern_of(guard, name, len);
+	pattern = bg_pattern_at(guard, number);
+	key = bg_key_in(pattern, name);
+	len = bg_key_len(pattern, len);
+	if (len > bg_filler_of(pattern)->longest || len < bg_filler_of(pattern)->shortest)
+		return 0;
+	stream->redis.pattern = number;
+	if (pattern->action == BG_ACTION_ANSWER &&
+	    redis_same_bytes(key, (const void *)bg_filler_of(pattern)->bytes, len)) {
+		stream->redis.written = REDIS_FILLER_KEY;
+		return 0;
+	}
+	if (outcome == BG_ODD_SPELLING)
+		return 0;
+	stream->redis.hash = redis_hash(pattern, key, len);
+	stream->redis.written = outcome == BG_MAYBE ? REDIS_HELD_KEY : REDIS_LACKED_KEY;
+	return 0;
+}
+
+BG_VERIFIED_ALONE int redis_value_written(const struct bg_guard *guard, struct bg_stream *stream,
+					  const struct bg_text *value, u32 len)
+{
+	const struct bg_pattern *pattern;
+
+	if (!guard || !stream)
+		return 0;
+	pattern = bg_pattern_at(guard, stream->redis.pattern);
+	if (pattern->has_sentinel && len == pattern->sentinel_len &&
+	    redis_same_bytes((const void *)value, (const void *)pattern->sentinel, len))
+		return 0;
+	if (stream->redis.written != REDIS_FILLER_KEY)
+		return redis_remember(stream->redis.hash,
+				      stream->redis.written == REDIS_LACKED_KEY);
+	/* The write happens when the last byte of its command or transaction arrives. */
+	stream->redis.spoils_until = ~0ULL;
+	redis_halt(guard);
+	return 0;
+}
+
+/* For every segment, even one that was framed before: the sentinel may have been restored since. */
+BG_INLINE void redis_segment_arrives(const struct bg_guard *guard, const struct bg_stream *stream,
+				     u64 offset)
+{
+	if (offset < stream->redis.spoils_until)
+		redis_halt(guard);
+}
+
+#endif

@@ -1,0 +1,219 @@
+/* One TCP segment: reading it, verifying its checksum and editing it. */
+#ifndef BG_STREAM_SEGMENT_H
+#define BG_STREAM_SEGMENT_H
+
+#include <linux/tcp.h>
+
+#include "checksum.h"
+#include "filler.h"
+#include "stream_window.h"
+#include "tc.h"
+
+#define BG_TCP_OPTIONS_MAX 40
+#define BG_TCP_ONLY_TIMESTAMPS 0x0a080101 /* two NOPs, then kind 8 and length 10 */
+#define BG_TCP_NOP 1
+#define BG_TCP_MD5 19
+#define BG_TCP_AUTHENTICATION 29
+#define BG_TCP_MULTIPATH 30
+
+#define BG_SUM_PIECE 512 /* the most that bpf_csum_diff() takes */
+
+struct bg_segment {
+	struct bg_packet packet;
+	struct tcphdr tcp;
+	u8 options[64 + 4];
+	u32 payload, len; /* place in the frame, and length */
+	u64 start, end;	  /* offsets in the stream */
+	u64 sum;	  /* while verifying, of the bytes; then, of what the edits changed */
+	bool offloaded;	  /* the checksum is left to a device, so edits do not change it */
+	bool writable;
+	u8 piece[BG_SUM_PIECE + 8] __attribute__((aligned(8)));
+};
+
+BG_INLINE u32 bg_options_len(const struct bg_segment *segment)
+{
+	return segment->tcp.doff * 4 - sizeof(struct tcphdr);
+}
+
+/* Returns 0, or why the segment cannot be followed. */
+BG_INLINE u32 bg_segment_read(struct __sk_buff *ctx, struct bg_segment *segment)
+{
+	struct bg_packet *packet = &segment->packet;
+
+	/* A merged segment of over 64 KiB claims no length, and in IPv6 may have a jumbo option. */
+	if (ctx->gso_size && packet->end <= packet->transport)
+		packet->end = ctx->len;
+	else if (packet->oddity)
+		return packet->oddity;
+	if (ctx->pkt_type != PACKET_HOST)
+		return BG_NOT_UNICAST;
+	/* Timestamps are nearly always there, so their first word comes along. */
+	if (packet->end > ctx->len ||
+	    (bpf_skb_load_bytes(ctx, packet->transport, &segment->tcp, sizeof(struct tcphdr) + 4) &&
+	     bpf_skb_load_bytes(ctx, packet->transport, &segment->tcp, sizeof(struct tcphdr))))
+		return BG_MALFORMED;
+	segment->payload = packet->transport + segment->tcp.doff * 4;
+	if (segment->tcp.doff < 5 || segment->payload > packet->end)
+		return BG_MALFORMED;
+	segment->len = packet->end - segment->payload;
+	segment->offloaded = segment->writable = false;
+	segment->sum = 0;
+	return 0;
+}
+
+BG_VERIFIED_ALONE int bg_has_exotic_option(struct __sk_buff *ctx, struct bg_segment *segment)
+{
+	u64 len, at = 0;
+
+	if (!segment)
+		return true;
+	len = bg_options_len(segment);
+	if (bpf_skb_load_bytes(ctx, segment->packet.transport + sizeof(struct tcphdr),
+			       segment->options, bg_bounded(len - 1, 63) + 1))
+		return true;
+	for (int i = 0; i < BG_TCP_OPTIONS_MAX && at < len; i++) {
+		const u8 *option = segment->options + bg_bounded(at, 63);
+
+		if (option[0] == BG_TCP_MD5 || option[0] == BG_TCP_AUTHENTICATION ||
+		    option[0] == BG_TCP_MULTIPATH)
+			return true;
+		/* Kept in the map, where the verifier does not follow it. */
+		segment->piece[0] = at + (option[0] <= BG_TCP_NOP ? 1 : option[1]);
+		at = BG_READ(segment->piece[0]);
+	}
+	return false;
+}
+
+/*
+ * Urgent data is taken out of the stream, a Multipath subflow carries only pieces of it, and an
+ * edit would break a signature.
+ */
+BG_INLINE bool bg_segment_is_exotic(struct __sk_buff *ctx, struct bg_segment *segment)
+{
+	u32 len = bg_options_len(segment);
+
+	if (segment->tcp.urg)
+		return true;
+	if (!len || (len == 12 && bg_half_word(segment->options) == BG_TCP_ONLY_TIMESTAMPS))
+		return false;
+	return bg_has_exotic_option(ctx, segment);
+}
+
+struct bg_summing {
+	struct __sk_buff *ctx;
+	struct bg_segment *segment;
+};
+
+static long bg_sum_piece(u32 number, struct bg_summing *summing)
+{
+	struct bg_segment *segment = summing->segment;
+	u32 at = segment->packet.transport + number * BG_SUM_PIECE;
+	u64 len = bg_bounded(BG_MIN(segment->packet.end - at, BG_SUM_PIECE) - 1, BG_SUM_PIECE - 1) +
+		  1;
+
+	if (bpf_skb_load_bytes(summing->ctx, at, segment->piece, len))
+		return 1;
+	bg_put_word(segment->piece + len, 0);
+	segment->sum += (u32)bpf_csum_diff(NULL, 0, (void *)segment->piece, (len + 3) & ~3, 0);
+	return 0;
+}
+
+BG_INLINE u32 bg_check_offset(const struct bg_segment *segment)
+{
+	return segment->packet.transport + offsetof(struct tcphdr, check);
+}
+
+/* No helper tells, but this one leaves alone a checksum that a device is to finish. */
+BG_INLINE bool bg_probe_offload(struct __sk_buff *ctx, const struct bg_segment *segment)
+{
+	u16 check = 0;
+
+	if (bpf_l4_csum_replace(ctx, bg_check_offset(segment), 0, 0x5555, 0))
+		return false;
+	if (!bpf_skb_load_bytes(ctx, bg_check_offset(segment), &check, sizeof(check)) &&
+	    check == segment->tcp.check)
+		return true;
+	bpf_skb_store_bytes(ctx, bg_check_offset(segment), &segment->tcp.check, sizeof(check), 0);
+	return false;
+}
+
+/*
+ * Whether TCP will take the segment's bytes for good. A sender on this machine leaves only the
+ * pseudo-header's sum; as that can also be chance, it is probed once for each connection.
+ */
+BG_VERIFIED_ALONE int bg_segment_is_intact(struct __sk_buff *ctx, struct bg_segment *segment,
+					   struct bg_stream *stream)
+{
+	struct bg_summing summing = {ctx, segment};
+	u32 len;
+	u64 sum;
+
+	if (!segment || !stream)
+		return false;
+	len = segment->packet.end - segment->packet.transport;
+	sum = bg_sum_pseudo_header(&segment->packet, len);
+	if (segment->tcp.check == bg_sum_fold(sum)) {
+		if (!stream->offloaded)
+			stream->offloaded = bg_probe_offload(ctx, segment);
+		segment->offloaded = stream->offloaded;
+	}
+	/* Segments are merged only after they have been verified. */
+	if (segment->offloaded || ctx->gso_size || bpf_csum_level(ctx, BPF_CSUM_LEVEL_QUERY) >= 0)
+		return true;
+	bpf_loop((len + BG_SUM_PIECE - 1) / BG_SUM_PIECE, bg_sum_piece, &summing, 0);
+	sum += segment->sum;
+	segment->sum = 0;
+	return bg_sum_fold(sum) == BG_SUM_VALID;
+}
+
+BG_VERIFIED_ALONE u32 bg_sum_key(const struct bg_key *key, u64 len)
+{
+	u64 sum = 0, at = 0;
+
+	if (!key)
+		return 0;
+	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8)
+		sum += bg_sum_word(bg_word(key->bytes + at));
+	return bg_sum_fold(sum + bg_sum_word(bg_partial_word(key->bytes + at, len & 7)));
+}
+
+/* Covers a key with filler, if all of it is in this segment. Returns the outcome. */
+BG_VERIFIED_ALONE u32 bg_segment_edit(struct __sk_buff *ctx, const struct bg_guard *guard,
+				      struct bg_segment *segment, const struct bg_edit *edit)
+{
+	const struct bg_key *filler;
+	u64 len, change = 0;
+	u32 at;
+
+	if (!guard || !segment || !edit || edit->offset < segment->start ||
+	    edit->offset + edit->len > segment->end)
+		return BG_SPLIT;
+	/* All at once: each store would copy the packet again, up to the bytes that it writes. */
+	if (!segment->writable && bpf_skb_pull_data(ctx, segment->packet.end))
+		return BG_TOO_BIG;
+	segment->writable = true;
+	filler = (const void *)bg_filler_of(
+			 &guard->patterns[bg_bounded(edit->pattern, BG_PATTERNS_MAX - 1)])
+			 ->bytes;
+	at = segment->payload + (edit->offset - segment->start);
+	len = bg_bounded(edit->len - 1, BG_KEY_MAX) + 1;
+	if (!segment->offloaded) {
+		if (bpf_skb_load_bytes(ctx, at, segment->piece, len))
+			return BG_MALFORMED;
+		change = bg_sum_key(filler, len) +
+			 (u16)~bg_sum_key((const void *)segment->piece, len);
+	}
+	if (bpf_skb_store_bytes(ctx, at, filler, len, 0))
+		return BG_MALFORMED;
+	segment->sum += change << (at - segment->payload) % 2 * 8;
+	return BG_ANSWERED;
+}
+
+/* The sum of the whole packet stays as it was, so one that a device has reported still holds. */
+BG_INLINE void bg_segment_finish(struct __sk_buff *ctx, const struct bg_segment *segment)
+{
+	if (segment->sum)
+		bpf_l4_csum_replace(ctx, bg_check_offset(segment), 0, bg_sum_fold(segment->sum), 0);
+}
+
+#endif

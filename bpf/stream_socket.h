@@ -1,0 +1,213 @@
+/* Finds the state of a segment's connection, from its SYN to its socket. */
+#ifndef BG_STREAM_SOCKET_H
+#define BG_STREAM_SOCKET_H
+
+#include "stream.h"
+
+#define BG_OPENINGS_MAX 32768
+
+/* TCP will not take a segment that acknowledges something this far from what it has sent. */
+#define BG_ACKNOWLEDGEMENT_REACH (1U << 26)
+
+struct {
+	__uint(type, BPF_MAP_TYPE_SK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct bg_stream);
+} streams SEC(".maps");
+
+/*
+ * A SYN, remembered for the first request: with TCP_DEFER_ACCEPT, or close behind the handshake's
+ * last segment, that arrives before there is a socket to keep state with.
+ */
+struct bg_opening {
+	u32 start;
+	u32 counted;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, BG_OPENINGS_MAX);
+	__type(key, u64);
+	__type(value, struct bg_opening);
+} openings SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct bg_work);
+} scratch_tcp SEC(".maps");
+
+/* Sets work->tuple to a hash of the connection's addresses and ports, for this guard. */
+BG_VERIFIED_ALONE int bg_hash_tuple(const struct bg_guard *guard, struct bg_work *work)
+{
+	const struct bg_packet *packet;
+	u64 hash;
+
+	if (!guard || !work)
+		return 0;
+	packet = &work->segment.packet;
+	hash = bg_hash_derive(guard->id, packet->source_port);
+	for (int i = 0; i < 2; i++)
+		hash = bg_hash_derive(bg_hash_derive(hash, packet->source.words[i]),
+				      packet->destination.words[i]);
+	work->tuple = hash;
+	return 0;
+}
+
+BG_INLINE struct bg_opening *bg_opening_of(const struct bg_guard *guard, struct bg_work *work)
+{
+	bg_hash_tuple(guard, work);
+	return bpf_map_lookup_elem(&openings, &work->tuple);
+}
+
+/* After bg_opening_of(). */
+BG_INLINE struct bg_stream *bg_stream_begin(const struct bg_guard *guard, struct bg_work *work,
+					    u32 start)
+{
+	struct bg_stream *stream = &work->fresh;
+
+	__builtin_memset(stream, 0, offsetof(struct bg_stream, carry));
+	stream->guard_id = guard->id;
+	stream->id = bg_hash_derive(work->tuple, start) | 1;
+	stream->start = start;
+	return stream;
+}
+
+BG_INLINE void bg_stream_open(struct __sk_buff *ctx, const struct bg_guard *guard,
+			      struct bg_work *work)
+{
+	struct bg_opening *known = bg_opening_of(guard, work);
+	struct bg_opening opening = {bpf_ntohl(work->segment.tcp.seq) + 1, 0};
+
+	if ((!known || known->start != opening.start) &&
+	    bg_segment_is_intact(ctx, &work->segment, bg_stream_begin(guard, work, opening.start)))
+		bpf_map_update_elem(&openings, &work->tuple, &opening, BPF_ANY);
+}
+
+/* Frames a first request with state that is thrown away. The socket's state replays the stash. */
+BG_INLINE struct bg_stream *bg_stream_before_socket(const struct bg_guard *guard,
+						    struct bg_work *work)
+{
+	struct bg_opening *opening = bg_opening_of(guard, work);
+	u32 start;
+
+	if (!opening)
+		return NULL;
+	start = opening->start;
+	if (bpf_ntohl(work->segment.tcp.seq) == start && work->segment.len > opening->counted)
+		opening->counted = work->segment.len;
+	work->received = 0;
+	return bg_stream_begin(guard, work, start);
+}
+
+/* The state of a socket that the guard sees for the first time. */
+BG_INLINE struct bg_stream *bg_stream_adopt(const struct bg_guard *guard, struct bg_work *work,
+					    struct bpf_sock *socket, struct bpf_tcp_sock *tcp)
+{
+	struct bg_opening *opening = bg_opening_of(guard, work);
+	struct bg_stream *stream;
+
+	if (opening && opening->counted) {
+		stream = bg_stream_begin(guard, work, opening->start);
+		stream->counted = opening->counted;
+		stream->stashed = true;
+	} else {
+		/* A socket that has received nothing still expects the byte after the SYN. */
+		stream = bg_stream_begin(guard, work, BG_READ(tcp->rcv_nxt));
+		bg_order_reads();
+		if (BG_READ(tcp->bytes_received))
+			stream->unfiltered = opening ? BG_MISSED : BG_OLDER;
+	}
+	stream = bpf_sk_storage_get(&streams, socket, stream, BPF_SK_STORAGE_GET_F_CREATE);
+	bpf_map_delete_elem(&openings, &work->tuple);
+	/* Another CPU may have been first. */
+	return stream ? stream : bpf_sk_storage_get(&streams, socket, NULL, 0);
+}
+
+BG_INLINE struct bg_stream *bg_stream_of(const struct bg_guard *guard, struct bg_work *work,
+					 struct bpf_sock *socket)
+{
+	struct bpf_tcp_sock *tcp;
+	struct bg_stream *stream;
+
+	if (socket->state == BPF_TCP_NEW_SYN_RECV)
+		return bg_stream_before_socket(guard, work);
+	if (socket->state == BPF_TCP_LISTEN || !(tcp = bpf_tcp_sock(socket)) ||
+	    bpf_ntohl(work->segment.tcp.ack_seq) - tcp->snd_una + BG_ACKNOWLEDGEMENT_REACH >
+		    2 * BG_ACKNOWLEDGEMENT_REACH)
+		return NULL;
+	work->received = BG_READ(tcp->bytes_received);
+	stream = bpf_sk_storage_get(&streams, socket, NULL, 0);
+	return stream ? stream : bg_stream_adopt(guard, work, socket, tcp);
+}
+
+BG_INLINE struct bpf_sock *bg_socket_of(struct __sk_buff *ctx, struct bg_work *work)
+{
+	const struct bg_packet *packet = &work->segment.packet;
+	struct bpf_sock_tuple *tuple = &work->addresses;
+
+	if (packet->v6) {
+		*(struct bg_address *)tuple->ipv6.saddr = packet->source;
+		*(struct bg_address *)tuple->ipv6.daddr = packet->destination;
+		tuple->ipv6.sport = packet->source_port;
+		tuple->ipv6.dport = packet->port;
+		return bpf_skc_lookup_tcp(ctx, tuple, sizeof(tuple->ipv6), BPF_F_CURRENT_NETNS, 0);
+	}
+	tuple->ipv4.saddr = packet->source.words[1] >> 32;
+	tuple->ipv4.daddr = packet->destination.words[1] >> 32;
+	tuple->ipv4.sport = packet->source_port;
+	tuple->ipv4.dport = packet->port;
+	return bpf_skc_lookup_tcp(ctx, tuple, sizeof(tuple->ipv4), BPF_F_CURRENT_NETNS, 0);
+}
+
+/* A segment without data matters only as the chance to move a first request out of the stash. */
+BG_INLINE bool bg_ends_opening(const struct bg_guard *guard, struct bg_work *work)
+{
+	const struct bg_opening *opening = bg_opening_of(guard, work);
+
+	return opening && opening->counted;
+}
+
+/* Returns the outcome of the segment as a whole, if it has one. */
+BG_INLINE u32 bg_stream_judge(struct __sk_buff *ctx, const struct bg_guard *guard,
+			      struct bg_work *work)
+{
+	struct bg_segment *segment = &work->segment;
+	u32 outcome = bg_segment_read(ctx, segment);
+	struct bg_stream *stream;
+	struct bpf_sock *socket;
+
+	if (outcome)
+		return outcome;
+	if (segment->tcp.syn && !segment->tcp.ack)
+		bg_stream_open(ctx, guard, work);
+	if (segment->tcp.syn || segment->tcp.rst || !segment->tcp.ack ||
+	    (!segment->len && !bg_ends_opening(guard, work)))
+		return BG_NO_OUTCOME;
+	socket = bg_socket_of(ctx, work);
+	if (!socket)
+		return BG_NO_SOCKET;
+	stream = bg_stream_of(guard, work, socket);
+	work->has_socket = socket->state != BPF_TCP_NEW_SYN_RECV;
+	outcome = stream ? bg_stream_follow(ctx, guard, stream, work) : BG_NO_SOCKET;
+	bpf_sk_release(socket);
+	return segment->len ? outcome : BG_NO_OUTCOME;
+}
+
+BG_INLINE void bg_stream(struct __sk_buff *ctx, const struct bg_guard *guard,
+			 const struct bg_packet *packet)
+{
+	struct bg_work *work = bg_element(&scratch_tcp, 0);
+	u32 outcome;
+
+	if (!work)
+		return;
+	work->segment.packet = *packet;
+	outcome = bg_stream_judge(ctx, guard, work);
+	if (outcome < BG_OUTCOME_COUNT)
+		bg_count(guard, outcome);
+}
+
+#endif

@@ -1,0 +1,122 @@
+/*
+ * All that a framer sees: a window on the client's bytes, in order and known to be undamaged.
+ * A framer takes one step at a time from stream->next, which is then inside the window, and
+ * returns the outcome of the request or key that the step judged, or BG_NO_OUTCOME.
+ */
+#ifndef BG_STREAM_WINDOW_H
+#define BG_STREAM_WINDOW_H
+
+#include "connection.h"
+#include "guard.h"
+#include "kernel.h"
+
+#define BG_WINDOW 2048
+#define BG_NO_OUTCOME 0xfd
+
+/* With BG_ANSWERED: the bytes of the stream that the pattern's filler is to cover. */
+struct bg_edit {
+	u64 offset;
+	u32 len, pattern;
+};
+
+struct bg_window {
+	u64 start, end;
+	struct bg_edit edit;
+	u32 held; /* an outcome that stands unless the rest of the segment casts doubt on it */
+	u8 bytes[BG_WINDOW + sizeof(struct bg_text)] __attribute__((aligned(8)));
+};
+
+_Static_assert(sizeof(((struct bg_stream *)0)->carry) == sizeof(struct bg_text), "it is a text");
+
+/* What lies past the window's end can be read, and means nothing. */
+BG_INLINE const u8 *bg_window_at(const struct bg_window *window, u64 offset)
+{
+	return window->bytes + bg_bounded(offset - window->start, BG_WINDOW - 1);
+}
+
+/* Passes the rest of the connection. */
+BG_INLINE u32 bg_give_up(struct bg_stream *stream, u32 reason)
+{
+	stream->unfiltered = reason;
+	return BG_NO_OUTCOME;
+}
+
+/* The record header of a ClientHello. */
+BG_INLINE bool bg_begins_tls(const struct bg_stream *stream, u8 byte)
+{
+	return !stream->next && byte == 0x16;
+}
+
+BG_INLINE u8 *bg_carry_at(struct bg_stream *stream, u64 at)
+{
+	return (u8 *)stream->carry + bg_bounded(at, BG_TEXT_MAX);
+}
+
+/* Keeps the next `len` bytes for a later step. Of a word past BG_TEXT_MAX, only that it is. */
+BG_VERIFIED_ALONE int bg_carry(struct bg_stream *stream, const struct bg_window *window, u64 len)
+{
+	u64 kept;
+
+	if (!stream || !window)
+		return 0;
+	kept = bg_opaque(BG_MIN(len, BG_TEXT_MAX + 1 - stream->carried));
+	for (u64 at = 0; bg_below(at, kept, BG_TEXT_MAX + 1); at += 8)
+		bg_put_word(bg_carry_at(stream, stream->carried + at),
+			    bg_word(bg_window_at(window, stream->next + at)));
+	stream->carried += kept;
+	stream->next += len;
+	return 0;
+}
+
+/* Takes the last `len` bytes of a word, and returns all of it. Most words are never copied. */
+BG_INLINE const struct bg_text *
+bg_take_word(struct bg_stream *stream, const struct bg_window *window, u64 len, u32 *whole_len)
+{
+	const void *word = bg_window_at(window, stream->next);
+
+	if (BG_LIKELY(!stream->carried)) {
+		stream->next += len;
+		*whole_len = len;
+		return word;
+	}
+	bg_carry(stream, window, len);
+	*whole_len = stream->carried;
+	stream->carried = 0;
+	return (const void *)stream->carry;
+}
+
+/* Up to the first 8 of `len` bytes, in lower case and padded with zeros. */
+BG_INLINE u64 bg_folded_word(const u8 *text, u64 len)
+{
+	return bg_lower_case(len < 8 ? bg_partial_word(text, len) : bg_word(text));
+}
+
+/* 16 for any other byte. */
+BG_INLINE u32 bg_hex_digit(u8 byte)
+{
+	if (byte >= '0' && byte <= '9')
+		return byte - '0';
+	byte |= 'a' - 'A';
+	return byte >= 'a' && byte <= 'f' ? byte - 'a' + 10 : 16;
+}
+
+#define BG_NO_NUMBER (~0ULL)
+
+/* The value of 1 to 15 digits in base 10 or 16, or BG_NO_NUMBER. */
+BG_VERIFIED_ALONE u64 bg_number(const struct bg_key *digits, u64 len, u64 base)
+{
+	u64 number = 0;
+
+	if (!digits || len - 1 >= 15)
+		return BG_NO_NUMBER;
+	for (u64 at = 0; bg_below(at, len, 15); at++) {
+		u64 digit = bg_opaque(bg_hex_digit(digits->bytes[at]));
+
+		if (digit >= base)
+			return BG_NO_NUMBER;
+		number = number * base + digit;
+	}
+	return number;
+}
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * What the programs at tc ingress share. None of them writes to a packet directly: one direct write
+ * would make the kernel unshare every packet on the interface before the program starts.
+ */
+#ifndef BG_TC_H
+#define BG_TC_H
+
+#include <linux/if_packet.h>
+#include <linux/pkt_cls.h>
+
+#include "packet.h"
+
+#define CTX_PASS TC_ACT_UNSPEC /* the filters after this one still run */
+
+#define SHORTEST_HEADERS (ETH_HLEN + sizeof(struct iphdr) + 4)
+#define USUAL_HEADERS 128
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, BG_TC_PROGRAMS);
+	__type(key, u32);
+	__type(value, u32);
+} tc_program SEC(".maps");
+
+BG_INLINE struct bg_cursor ctx_frame(struct __sk_buff *ctx)
+{
+	return (struct bg_cursor){(void *)(long)ctx->data, (void *)(long)ctx->data_end};
+}
+
+BG_INLINE bool ctx_parse(struct __sk_buff *ctx, struct bg_packet *packet)
+{
+	struct bg_cursor frame = ctx_frame(ctx);
+
+	/* A few drivers leave even the headers in pages. */
+	if (!bg_take(&frame, SHORTEST_HEADERS) && ctx->len >= SHORTEST_HEADERS)
+		bpf_skb_pull_data(ctx, BG_MIN(ctx->len, USUAL_HEADERS));
+	return bg_parse_packet(ctx_frame(ctx), packet);
+}
+
+#endif

@@ -1,0 +1,70 @@
+"""A real Redis, a guard in front of it, and its protocol as raw bytes."""
+
+import tempfile
+
+from . import SERVER4, endpoint
+
+PORT = 6379
+NIL, OK = b"$-1\r\n", b"+OK\r\n"
+FILLER = bytes([*range(0x01, 0x09), *range(0x0E, 0x1C)])
+
+
+def start(host, *addresses, port=PORT, options=(), prefix=(), program="redis-server"):
+    process = host.start(*prefix, program, "--bind", *addresses, "--port", port, "--save", "",
+                         "--protected-mode", "no", "--dir", tempfile.mkdtemp(),
+                         "--logfile", "/dev/null", *options)
+    host.wait_for_port(addresses[0], port)
+    return process
+
+
+def attach(host, *options, address=SERVER4, iface="eth0", port=PORT, run=None, **keywords):
+    """Guards user:{key} with the filter `users` and the sentinel `*`; later options override."""
+    return (run or host.bloomgate)(
+        "attach", iface, "--filter", "users", "--protocol", "redis", "--key", "user:{key}",
+        "--listen", endpoint(address, port),
+        *(() if "--sentinel-file" in options else ("--sentinel", "*")), *options, **keywords)
+
+
+def bulk(value):
+    value = value if isinstance(value, bytes) else str(value).encode()
+    return b"$%d\r\n%b\r\n" % (len(value), value)
+
+
+def command(*words):
+    return b"*%d\r\n" % len(words) + b"".join(map(bulk, words))
+
+
+SENTINEL = bulk("*")
+
+
+class Client:
+    def __init__(self, host, address=SERVER4, port=PORT, timeout=20, sock=None):
+        self.sock = sock or host.connect(address, port, timeout=timeout)
+        self.replies = self.sock.makefile("rb")
+
+    def close(self):
+        self.replies.close()
+        self.sock.close()
+
+    def reply(self):
+        """The next reply, exactly as it came."""
+        line = self.replies.readline()
+        assert line.endswith(b"\r\n"), f"the connection ended in {line}"
+        if line[:1] in b"$=" and line != NIL:
+            return line + self.replies.read(int(line[1:]) + 2)
+        if line[:1] in b"*>~%":
+            count = int(line[1:]) * (2 if line[:1] == b"%" else 1)
+            return line + b"".join(self.reply() for _ in range(count))
+        return line
+
+    def raw(self, request):
+        self.sock.sendall(request)
+        return self.reply()
+
+    def ask(self, *words):
+        return self.raw(command(*words))
+
+    def filler_keys(self):
+        """Shortest first."""
+        names = self.ask("KEYS", b"*[%b]*" % FILLER).split(b"\r\n")[2::2]
+        return sorted(names, key=len)

@@ -1,0 +1,147 @@
+#include "guard/redis/link.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "guard/server.h"
+
+/* Redis ignores it, and it tells a guard on lo to leave this connection alone. */
+#define EMPTY_COMMAND "*0\r\n"
+
+/* The `settings` of a Redis guard. */
+struct login {
+	char user[128];
+	char password_file[384];
+};
+
+_Static_assert(sizeof(struct login) <= sizeof(((struct bg_guard *)0)->settings), "it fits");
+
+static int read_login(struct login *login, const struct bg_guard *guard,
+		      const struct bg_options *options)
+{
+	char path[PATH_MAX];
+
+	memcpy(login, guard->settings, sizeof(*login));
+	if (!options->redis_user && !options->redis_password_file)
+		return 0;
+	*path = 0;
+	if (options->redis_password_file && !realpath(options->redis_password_file, path))
+		snprintf(path, sizeof(path), "%s", options->redis_password_file);
+	if ((size_t)snprintf(login->user, sizeof(login->user), "%s",
+			     options->redis_user ? options->redis_user : "") >=
+		    sizeof(login->user) ||
+	    (size_t)snprintf(login->password_file, sizeof(login->password_file), "%s", path) >=
+		    sizeof(login->password_file))
+		return bg_fail("the limit is %zu bytes for --redis-user, and %zu for the path of "
+			       "--redis-password-file",
+			       sizeof(login->user) - 1, sizeof(login->password_file) - 1);
+	return 0;
+}
+
+int bg_link_remember(struct bg_guard *guard, const struct bg_options *options)
+{
+	struct login login;
+
+	if (read_login(&login, guard, options))
+		return -1;
+	memcpy(guard->settings, &login, sizeof(login));
+	return 0;
+}
+
+static const char *remedy(const char *error)
+{
+	if (!strncmp(error, "NOAUTH", 6) || !strncmp(error, "WRONGPASS", 9))
+		return "; give --redis-password-file or $REDISCLI_AUTH, and any --redis-user";
+	if (!strncmp(error, "NOPERM", 6))
+		return "; bloomgate's user needs +info +scan +select +mget +set +del on every key "
+		       "under the pattern's prefix";
+	return "";
+}
+
+/* Only the command's name is shown: its arguments may be a password. */
+static int take_reply(struct bg_link *link, const char *command, redisReply *reply)
+{
+	int len = (int)strcspn(command, " ");
+
+	freeReplyObject(link->reply);
+	link->reply = reply;
+	if (!reply)
+		return bg_fail(
+			"%s did not answer %.*s: %s; it has to be Redis itself, without TLS or "
+			"a proxy",
+			link->server.text, len, command, link->context->errstr);
+	if (reply->type == REDIS_REPLY_ERROR)
+		return bg_fail("Redis at %s refused %.*s: %.*s%s", link->server.text, len, command,
+			       strncmp(reply->str, "ERR unknown command", 19) ? 200 : 19,
+			       reply->str, remedy(reply->str));
+	return 0;
+}
+
+int bg_link_ask(struct bg_link *link, const char *format, ...)
+{
+	va_list arguments;
+	redisReply *reply;
+
+	va_start(arguments, format);
+	reply = redisvCommand(link->context, format, arguments);
+	va_end(arguments);
+	return take_reply(link, format, reply);
+}
+
+int bg_link_ask_words(struct bg_link *link, size_t count, const char **words, const size_t *lens)
+{
+	return take_reply(link, words[0], redisCommandArgv(link->context, (int)count, words, lens));
+}
+
+static int log_in(struct bg_link *link, const struct login *login)
+{
+	const char *password = secure_getenv("REDISCLI_AUTH");
+	char from_file[1024];
+
+	if (*login->password_file) {
+		if (bg_read_credentials(login->password_file, from_file, sizeof(from_file)))
+			return -1;
+		password = from_file;
+	}
+	if (*login->user)
+		return bg_link_ask(link, "AUTH %s %s", login->user, password ? password : "");
+	return password && *password ? bg_link_ask(link, "AUTH %s", password) : 0;
+}
+
+int bg_link_open(struct bg_link *link, const struct bg_guard *guard,
+		 const struct bg_options *options)
+{
+	struct login login;
+	int fd;
+
+	*link = (struct bg_link){.server = bg_server_phrase(guard)};
+	if (read_login(&login, guard, options) || (fd = bg_server_connect(guard)) < 0)
+		return -1;
+	link->context = redisConnectFd(fd);
+	if (!link->context)
+		close(fd);
+	if (!link->context ||
+	    redisAppendFormattedCommand(link->context, EMPTY_COMMAND, strlen(EMPTY_COMMAND)))
+		return bg_fail_errno("cannot talk to %s", link->server.text);
+	return log_in(link, &login);
+}
+
+void bg_link_close(struct bg_link *link)
+{
+	freeReplyObject(link->reply);
+	redisFree(link->context);
+	*link = (struct bg_link){0};
+}
+
+int bg_link_select(struct bg_link *link, u32 database)
+{
+	if (database != link->database && bg_link_ask(link, "SELECT %u", database))
+		return -1;
+	link->database = database;
+	return 0;
+}

@@ -1,0 +1,17 @@
+/* What `attach` makes sure of before it edits requests to a Redis. Each fails with the remedy. */
+#ifndef BG_REDIS_PROBE_H
+#define BG_REDIS_PROBE_H
+
+#include "guard/protocol.h"
+#include "guard/redis/link.h"
+
+/* It is a primary, reached directly, that keeps the pattern's keys together. */
+int bg_probe_server(struct bg_link *link, const struct bg_attachment *attachment);
+
+/* Every user who may read the pattern's keys may read its filler keys. */
+int bg_probe_users(struct bg_link *link, const struct bg_pattern *pattern);
+
+/* In a sample of the cached keys, none is one that the guard would call absent. */
+int bg_probe_cache(struct bg_link *link, const struct bg_attachment *attachment);
+
+#endif

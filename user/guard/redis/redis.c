@@ -1,0 +1,217 @@
+/* The Redis guard in user space: its options, and the life of its sentinels. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "bloomgate.h"
+#include "guard/pattern.h"
+#include "guard/redis/probe.h"
+#include "guard/redis/sentinels.h"
+
+/* Anyone may create a row with a text key, and there are 22^8 fillers of this length to guess. */
+#define SHORTEST_TEXT 8
+#define LONGEST_VALUE 36 /* a UUID */
+
+#define HALTS_SIZE (BG_GUARDS_MAX * sizeof(struct bg_halt))
+
+static bool answers(const struct bg_pattern *pattern)
+{
+	return pattern && pattern->action == BG_ACTION_ANSWER;
+}
+
+static long database_of(const struct bg_options *options)
+{
+	const char *text = options->redis_db ? options->redis_db : "0";
+	char *rest;
+	long number = strtol(text, &rest, 10);
+
+	return isdigit((u8)*text) && !*rest && number <= INT_MAX ? number : -1;
+}
+
+static int verify(const struct bg_options *options, const struct bg_pattern *pattern)
+{
+	if (answers(pattern) && !pattern->has_sentinel)
+		return bg_fail("a plain miss would send the application to its database; give "
+			       "--sentinel, the value that it takes for \"does not exist\"");
+	if (database_of(options) < 0)
+		return bg_fail("--redis-db takes a database's number, not '%s'", options->redis_db);
+	return 0;
+}
+
+static void describe_filler(const struct bg_attachment *attachment)
+{
+	struct bg_filler *filler = bg_filler_of(attachment->pattern);
+	struct bg_pattern_text text = bg_pattern_text(attachment->pattern);
+	bool is_text = BG_TYPE(attachment->key_type) & BG_TEXT_TYPES;
+	u64 salt = 0;
+
+	filler->shortest = is_text ? SHORTEST_TEXT : 1;
+	filler->longest = is_text ? BG_KEY_MAX : LONGEST_VALUE;
+	filler->database = (u32)database_of(attachment->options);
+	for (const char *at = text.text; *at; at++)
+		salt = bg_hash_derive(salt, (u8)*at);
+	for (size_t i = 0; i < BG_COUNT(filler->secret.words); i++)
+		filler->secret.words[i] = bg_hash_derive(attachment->secret.words[i], salt);
+}
+
+/* Whether the sentinels that the pattern has had until now will still do. */
+static bool keeps_sentinels(const struct bg_attachment *attachment)
+{
+	const struct bg_pattern *now = attachment->pattern, *before = attachment->before;
+
+	return answers(now) && answers(before) && now->sentinel_len == before->sentinel_len &&
+	       !memcmp(now->sentinel, before->sentinel, now->sentinel_len) &&
+	       bg_filler_of(now)->database == bg_filler_of(before)->database &&
+	       bg_filler_of(now)->longest == bg_filler_of(before)->longest;
+}
+
+static int probe_and_store(struct bg_link *link, struct bg_attachment *attachment)
+{
+	struct bg_pattern *pattern = attachment->pattern;
+	const struct bg_pattern *before = attachment->before;
+	bool sampled = answers(before) && before->filter_id == pattern->filter_id &&
+		       bg_filler_of(before)->database == bg_filler_of(pattern)->database;
+
+	if (bg_probe_server(link, attachment) || (!sampled && bg_probe_cache(link, attachment)))
+		return -1;
+	if (keeps_sentinels(attachment)) {
+		memcpy(bg_filler_of(pattern)->bytes, bg_filler_of(before)->bytes, BG_KEY_MAX);
+		bg_filler_of(pattern)->shortest = bg_filler_of(before)->shortest;
+	} else if (bg_sentinels_choose(link, pattern)) {
+		return -1;
+	}
+	return bg_probe_users(link, pattern) || bg_sentinels_store(link, pattern) ? -1 : 0;
+}
+
+static int prepare(struct bg_attachment *attachment)
+{
+	struct bg_link link;
+	int result;
+
+	describe_filler(attachment);
+	if (bg_link_remember(&attachment->guard, attachment->options))
+		return -1;
+	if (!answers(attachment->pattern))
+		return 0;
+	result = bg_link_open(&link, &attachment->guard, attachment->options) ||
+		 probe_and_store(&link, attachment);
+	bg_link_close(&link);
+	return result ? -1 : 0;
+}
+
+static int release(const struct bg_guard *guard, const struct bg_pattern *pattern,
+		   const struct bg_options *options)
+{
+	struct bg_link link;
+	int result;
+
+	if (!answers(pattern))
+		return 0;
+	result = bg_link_open(&link, guard, options) || bg_sentinels_remove(&link, pattern);
+	bg_link_close(&link);
+	return result ? bg_fail("the sentinels of %s stay in Redis, where they do no harm: %s",
+				bg_pattern_text(pattern).text, bloomgate_error())
+		      : 0;
+}
+
+/* Returns whether any sentinel is damaged, or -1. A foreign value halts the guard at once. */
+static int examine(struct bg_link *link, const struct bg_guard *guard, struct bg_halt *halt)
+{
+	int worst = BG_SENTINELS_SOUND;
+
+	for (int i = 0; i < guard->pattern_count; i++) {
+		int damage = answers(&guard->patterns[i])
+				     ? bg_sentinels_examine(link, &guard->patterns[i])
+				     : BG_SENTINELS_SOUND;
+
+		if (damage < 0)
+			return -1;
+		worst = BG_MAX(worst, damage);
+	}
+	if (worst == BG_SENTINELS_OVERWRITTEN)
+		__atomic_add_fetch(&halt->raised, 1, __ATOMIC_SEQ_CST);
+	return worst || halt->raised != halt->cleared;
+}
+
+/* A write that the kernel sees meanwhile keeps the guard halted. */
+static int restore(struct bg_link *link, const struct bg_guard *guard, struct bg_halt *halt)
+{
+	u64 raised = __atomic_load_n(&halt->raised, __ATOMIC_SEQ_CST);
+
+	for (int i = 0; i < guard->pattern_count; i++)
+		if (answers(&guard->patterns[i]) && bg_sentinels_store(link, &guard->patterns[i]))
+			return -1;
+	__atomic_store_n(&halt->cleared, raised, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+static int tend(const struct bg_guards *guards, const struct bg_guard *guard,
+		const struct bg_options *options, bool repair)
+{
+	struct bg_halt *halts = bg_pin_memory(guards->folder.text, "halts", HALTS_SIZE);
+	struct bg_link link = {0};
+	bool needs_link = false;
+	int result;
+
+	if (!halts)
+		return -1;
+	for (int i = 0; i < guard->pattern_count; i++)
+		needs_link |= answers(&guard->patterns[i]);
+	result = needs_link ? bg_link_open(&link, guard, options) : 0;
+	if (!result)
+		result = examine(&link, guard, &halts[guard->row]);
+	if (result > 0 && repair)
+		result = restore(&link, guard, &halts[guard->row]);
+	bg_link_close(&link);
+	munmap(halts, HALTS_SIZE);
+	return result;
+}
+
+static void conclude(const struct bg_attachment *attachment, bool installed)
+{
+	const struct bg_pattern *unused = installed ? attachment->before : attachment->pattern;
+	const struct bg_guards *guards = &attachment->guards;
+
+	if (!keeps_sentinels(attachment) &&
+	    release(&attachment->guard, unused, attachment->options))
+		bg_log("%s", bloomgate_error());
+	if (installed && tend(guards, &guards->slots[attachment->old], attachment->options, true))
+		bg_log("%s", bloomgate_error());
+}
+
+static const char *trouble(const struct bg_guards *guards, const struct bg_guard *guard)
+{
+	struct bg_halt *halts = bg_pin_memory(guards->folder.text, "halts", HALTS_SIZE);
+	bool halted = halts && halts[guard->row].raised != halts[guard->row].cleared;
+
+	if (halts)
+		munmap(halts, HALTS_SIZE);
+	return halted ? "a client overwrote a sentinel; attach again, or let the daemon restore it"
+		      : NULL;
+}
+
+static u32 exemption(const struct bg_guard *guard, const struct bg_stream *stream)
+{
+	u32 reason = 0;
+
+	for (int i = 0; i < guard->pattern_count; i++) {
+		reason = bg_redis_exemption(&stream->redis,
+					    bg_filler_of(&guard->patterns[i])->database);
+		if (!reason)
+			break;
+	}
+	return reason;
+}
+
+const struct bg_protocol bg_redis_protocol = {
+	.transport = IPPROTO_TCP,
+	.key_types = BG_TEXT_TYPES | BG_VALUE_TYPES,
+	.verify = verify,
+	.prepare = prepare,
+	.conclude = conclude,
+	.release = release,
+	.tend = tend,
+	.trouble = trouble,
+	.exemption = exemption,
+};

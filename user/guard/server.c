@@ -1,0 +1,59 @@
+#include "guard/server.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "guard/address.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct bg_phrase bg_server_phrase(const struct bg_guard *guard)
+{
+	return bg_endpoint_phrase(&guard->listen, guard->port);
+}
+
+int bg_server_connect(const struct bg_guard *guard)
+{
+	const struct timeval patience = {.tv_sec = 3};
+	int cause = 0;
+
+	for (int i = 0; i < guard->address_count && cause != ETIMEDOUT; i++) {
+		struct sockaddr_storage address;
+		socklen_t len = bg_socket_of_address(&guard->addresses[i], guard->port, &address);
+		int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+		if (fd >= 0 &&
+		    !setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
+		    !setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) &&
+		    !connect(fd, (struct sockaddr *)&address, len))
+			return fd;
+		/* A link-local address cannot be reached without its scope, and says nothing. */
+		if (errno != EINVAL || !cause)
+			cause = errno == EINPROGRESS ? ETIMEDOUT : errno;
+		if (fd >= 0)
+			close(fd);
+	}
+	return bg_fail("cannot reach the server at %s: %s; start it, and bring lo up",
+		       bg_server_phrase(guard).text, strerror(cause));
+}
+
+int bg_read_credentials(const char *path, char *text, size_t size)
+{
+	FILE *file = fopen(path, "re");
+	size_t len = file ? fread(text, 1, size, file) : 0, mark = strlen(BYTE_ORDER_MARK);
+
+	if (!file || ferror(file) | fclose(file))
+		return bg_fail_errno("cannot read %s", path);
+	if (len == size || memchr(text, 0, len))
+		return bg_fail("%s has to be UTF-8 text of under %zu bytes", path, size);
+	while (len && (text[len - 1] == '\n' || text[len - 1] == '\r'))
+		len--;
+	text[len] = 0;
+	if (!strncmp(text, BYTE_ORDER_MARK, mark))
+		memmove(text, text + mark, len - mark + 1);
+	return 0;
+}

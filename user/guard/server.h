@@ -1,0 +1,17 @@
+/* Reaching the server behind a stream guard. */
+#ifndef BG_GUARD_SERVER_H
+#define BG_GUARD_SERVER_H
+
+#include "base/text.h"
+#include "guard.h"
+
+/* A socket connected to the first of the guard's addresses that answers. Each call on it times out.
+ */
+int bg_server_connect(const struct bg_guard *guard);
+
+struct bg_phrase bg_server_phrase(const struct bg_guard *guard);
+
+/* Reads a small text file of credentials, less any byte order mark and line ends at its end. */
+int bg_read_credentials(const char *path, char *text, size_t size);
+
+#endif
