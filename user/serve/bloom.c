@@ -1,10 +1,11 @@
-/* RedisBloom's commands, with its replies. A filter that is missing or not armed never says 0. */
+/* RedisBloom's commands, with its replies. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "filter/live.h"
 #include "filter/sizing.h"
+#include "serve/checks.h"
 #include "serve/command.h"
 #include "serve/counters.h"
 
@@ -21,36 +22,15 @@ struct recipe {
 
 static const struct recipe default_recipe = {DEFAULT_CAPACITY, BG_DEFAULT_FP_RATE};
 
-static void check(struct bg_session *session, const struct bloomgate_key *name,
-		  const struct bloomgate_key *keys, size_t count)
-{
-	struct bloomgate *filter = bg_filters_find(session->filters, name);
-	bool maybe[BATCH];
-	u64 absent = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		bool passes;
-
-		if (filter && i % BATCH == 0)
-			bloomgate_check_many(filter, keys + i, BG_MIN(count - i, BATCH), maybe);
-		passes = !filter || maybe[i % BATCH];
-		absent += !passes;
-		bg_reply_boolean(&session->replies, passes);
-	}
-	bg_counter_add(absent, absent);
-	bg_counter_add(maybe, filter ? count - absent : 0);
-	bg_counter_add(missing, filter ? 0 : count);
-}
-
 void bg_resp_bf_exists(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
-	check(session, words, words + 1, 1);
+	bg_check_keys(session, words, words + 1, 1);
 }
 
 void bg_resp_bf_mexists(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
 	bg_reply_array(&session->replies, count - 1);
-	check(session, words, words + 1, count - 1);
+	bg_check_keys(session, words, words + 1, count - 1);
 }
 
 static struct bloomgate *find(struct bg_session *session, const struct bloomgate_key *name)
@@ -91,8 +71,7 @@ static void mark(struct bg_session *session, const struct bloomgate_key *name, s
 	} else {
 		if (as_array)
 			bg_reply_array(&session->replies, count);
-		for (size_t i = 0; i < count; i++)
-			bg_reply_boolean(&session->replies, fresh[i]);
+		bg_reply_booleans(&session->replies, fresh, count);
 		bg_counter_add(marks, count);
 	}
 	if (fresh != few)

@@ -50,11 +50,18 @@ void bg_reply_failure(struct bg_replies *replies)
 	bg_reply_error(replies, "ERR %s", bloomgate_error());
 }
 
-void bg_reply_boolean(struct bg_replies *replies, bool value)
+void bg_reply_booleans(struct bg_replies *replies, const bool *values, size_t count)
 {
 	static const char spellings[2][2][5] = {{":0\r\n", ":1\r\n"}, {"#f\r\n", "#t\r\n"}};
+	char lines[64][4];
 
-	add(replies, spellings[replies->resp3][value], 4);
+	for (size_t at = 0; at < count; at += BG_COUNT(lines)) {
+		size_t some = BG_MIN(count - at, BG_COUNT(lines));
+
+		for (size_t i = 0; i < some; i++)
+			memcpy(lines[i], spellings[replies->resp3][values[at + i]], sizeof(*lines));
+		add(replies, lines, some * sizeof(*lines));
+	}
 }
 
 void bg_reply_count(struct bg_replies *replies, u64 count)

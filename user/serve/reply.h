@@ -20,7 +20,8 @@ void bg_reply_error(struct bg_replies *replies, const char *format, ...) BG_PRIN
 /* The error for the last bg_fail(). */
 void bg_reply_failure(struct bg_replies *replies);
 
-void bg_reply_boolean(struct bg_replies *replies, bool value);
+/* A reply for each. */
+void bg_reply_booleans(struct bg_replies *replies, const bool *values, size_t count);
 void bg_reply_count(struct bg_replies *replies, u64 count);
 void bg_reply_bytes(struct bg_replies *replies, const void *bytes, size_t len);
 /* NULL gives nil. */

@@ -129,6 +129,48 @@ int bg_requests_feed(struct bg_requests *requests, const void *bytes, size_t len
 	return redisReaderFeed(requests->reader, bytes, len) ? bg_fail("out of memory") : 0;
 }
 
+/* Reads "$12\r\n" or the like, with at most three digits. The buffer's NUL stops it at the end. */
+static char *read_small_header(char *at, char type, size_t *number)
+{
+	const char *digits = at + 1;
+
+	if (*at++ != type)
+		return NULL;
+	for (*number = 0; at < digits + 3 && *at >= '0' && *at <= '9'; at++)
+		*number = 10 * *number + (size_t)(*at - '0');
+	return *number && *digits != '0' && at[0] == '\r' && at[1] == '\n' ? at + 2 : NULL;
+}
+
+/*
+ * Takes a small request that has come whole, where it lies. For a pipelined BF.EXISTS, hiredis's
+ * callbacks and the copies would cost three times as much as the lookup. All else is left to it.
+ */
+static bool read_in_place(struct bg_requests *requests)
+{
+	redisReader *reader = requests->reader;
+	struct bloomgate_key *words = requests->request.words;
+	const char *end = reader->buf + reader->len;
+	size_t count = 0, len;
+	char *start = reader->buf + reader->pos, *at = read_small_header(start, '*', &count);
+
+	if (!at || count > BG_MIN(requests->room, requests->limits.words))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		at = read_small_header(at, '$', &len);
+		if (!at || len + 2 > (size_t)(end - at))
+			return false;
+		words[i] = (struct bloomgate_key){at, len};
+		at += len + 2;
+	}
+	if ((size_t)(at - start) > requests->limits.bytes)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		((char *)words[i].data)[words[i].len] = '\0';
+	requests->request.count = count;
+	reader->pos += (size_t)(at - start);
+	return true;
+}
+
 static int read_array(struct bg_requests *requests)
 {
 	redisReader *reader = requests->reader;
@@ -195,6 +237,8 @@ int bg_requests_next(struct bg_requests *requests)
 	struct bg_request *request = &requests->request;
 	int found;
 
+	if (reader->ridx < 0 && read_in_place(requests))
+		return 1;
 	do {
 		bool begun = reader->ridx >= 0;
 

@@ -1,9 +1,11 @@
 #include "serve/session.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "serve/checks.h"
 #include "serve/command.h"
 #include "serve/counters.h"
 
@@ -210,27 +212,60 @@ static bool dispatch(struct bg_session *session, const struct bg_request *reques
 	return false;
 }
 
-void bg_session_feed(struct bg_session *session, const void *bytes, size_t len)
+/* Whether it is a BF.EXISTS that dispatch() would run at once. */
+static bool is_check(const struct bg_session *session, const struct bg_request *request)
+{
+	const u8 *name = request->words->data;
+
+	return request->count == 3 && request->words->len == strlen("bf.exists") &&
+	       bg_lower_case(bg_word(name)) == BG_WORD_OF("bf.exist") && (name[8] | ' ') == 's' &&
+	       session->authenticated && !session->transaction.end;
+}
+
+static int run_requests(struct bg_session *session, struct bg_checks *checks)
 {
 	struct bg_requests *requests = &session->requests;
-	int found = session->ended ? 0 : bg_requests_feed(requests, bytes, len);
 
-	while (found >= 0 && !session->ended) {
+	while (!session->ended) {
+		int found;
+
 		requests->limits = session->authenticated ? usual_limits : limits_before_auth;
 		found = bg_requests_next(requests);
-		if (!found)
-			return;
-		if (found > 0 && !dispatch(session, &requests->request))
+		if (found <= 0)
+			return found;
+		if (is_check(session, &requests->request)) {
+			bg_checks_add(checks, session, requests->request.words + 1);
+			continue;
+		}
+		bg_checks_answer(checks, session);
+		if (!dispatch(session, &requests->request))
 			session->transaction.failed = true;
 	}
-	if (found < 0) {
-		bg_reply_error(&session->replies, "ERR Protocol error: %s%s", bloomgate_error(),
+	return 0;
+}
+
+void bg_session_feed(struct bg_session *session, const void *bytes, size_t len)
+{
+	struct bg_checks checks;
+	char cause[256];
+
+	if (session->ended)
+		return;
+	checks.count = 0;
+	if (bg_requests_feed(&session->requests, bytes, len) || run_requests(session, &checks)) {
+		/* Answering may leave a message of its own. */
+		snprintf(cause, sizeof(cause), "%s", bloomgate_error());
+		bg_checks_answer(&checks, session);
+		bg_reply_error(&session->replies, "ERR Protocol error: %s%s", cause,
 			       session->authenticated ? "" : " (before AUTH)");
 		bg_counter_add(dropped_clients, 1);
+		session->ended = true;
 	}
-	session->ended = true;
-	bg_requests_close(requests);
-	end_transaction(&session->transaction);
+	bg_checks_answer(&checks, session);
+	if (session->ended) {
+		bg_requests_close(&session->requests);
+		end_transaction(&session->transaction);
+	}
 }
 
 int bg_session_open(struct bg_session *session, struct bg_filters *filters)
