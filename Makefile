@@ -66,6 +66,7 @@ $(BUILD)/%.o: %.c Makefile
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/user/guard/object.o: $(SKELETONS)
+$(BUILD)/user/daemon/postgres/sql.o: $(wildcard user/daemon/postgres/*.sql)
 
 # Linking drops the DWARF and keeps the BTF.
 $(BUILD)/%.bpf.o: %.bpf.c
@@ -76,8 +77,9 @@ $(BUILD)/%.bpf.o: %.bpf.c
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< > $@
 
+LISTS ?= build
 deps:
-	packaging/install-deps build
+	packaging/install-deps $(LISTS)
 
 clean:
 	rm -rf $(BUILD)

@@ -13,7 +13,11 @@ GUEST_TESTS := $(foreach clang,$(CLANGS),$(addprefix $(GUEST)/$(clang)/,$(TESTS)
 kernels: $(addprefix kernel-,$(KERNELS))
 
 $(addprefix kernel-,$(KERNELS)): kernel-%: $(GUEST)/linux-%/vmlinuz $(GUEST_TESTS)
-	tests/kernels/boot $(<D) $(GUEST_TESTS)
+	rm -rf $(<D)/root
+	for clang in $(CLANGS); do \
+		install -D -t $(<D)/root/tests/$$clang $(addprefix $(GUEST)/$$clang/,$(TESTS)); done
+	install -D tests/kernels/run-tests $(<D)/root/main
+	tests/kernels/boot $(<D) $(<D)/root
 
 $(GUEST)/linux-%/vmlinuz:
 	tests/kernels/fetch $(KERNEL_PACKAGE_$*) $(@D)

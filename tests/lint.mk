@@ -17,6 +17,9 @@ lint: $(SKELETONS)
 	echo $(filter %.bpf.c,$(FILES)) | FLAGS="$(BPF_FLAGS)" $(TIDY)
 	echo $(filter-out %.bpf.c,$(filter %.c,$(FILES))) | FLAGS="$$TIDY_USER_FLAGS" $(TIDY)
 
+# Compiles both sides for arm64. Linking would need that architecture's libraries.
+ARM64 := /usr/aarch64-linux-gnu/include
 arm64-headers:
-	$(MAKE) BUILD=$(BUILD)/arm64 ARCH=arm64 KERNEL_HEADERS=/usr/aarch64-linux-gnu/include \
-		$(patsubst %.c,$(BUILD)/arm64/%.o,$(wildcard bpf/*.bpf.c))
+	$(MAKE) $(JOBS) BUILD=$(BUILD)/arm64 CC="$(CLANG) --target=aarch64-linux-gnu" CFLAGS=-O0 \
+		CPPFLAGS="-isystem $(ARM64) -idirafter $(KERNEL_HEADERS)" KERNEL_HEADERS=$(ARM64) \
+		$(patsubst %.c,$(BUILD)/arm64/%.o,$(CLI_SOURCES) $(CORE_SOURCES))

@@ -72,7 +72,7 @@ class Shell:
         self.script, self.output = tools / "block", tools / "output"
         self.process = page.host.start(
             "bash", "-e", cwd=page.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            env={"PATH": f"{tools}:{os.environ['PATH']}", **page.env}, start_new_session=True)
+            env=page.env, start_new_session=True)
 
     def run(self, text):
         self.script.write_text(re.sub(r" +# exits (\d+)\b.*", r" && exit || [ $? = \1 ]", text))
@@ -97,7 +97,8 @@ def helper(path):
 
 
 def run_page(text, module, host, client, tmp_path):
-    page = SimpleNamespace(host=host, client=client, folder=tmp_path / "page", env={})
+    page = SimpleNamespace(host=host, client=client, folder=tmp_path / "page",
+                           env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     page.folder.mkdir()
     (page.folder / "build").symlink_to(lab.BUILD)
     host.pin_root = Path("/sys/fs/bpf/bloomgate")

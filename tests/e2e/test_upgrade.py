@@ -1,0 +1,149 @@
+"""`bloomgate upgrade`, and pinned state of another layout."""
+
+import contextlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import lab
+from lab import SERVER4, daemon, memcached
+
+HOOKS = ["xdp", "xdp-generic", "tc"]
+GUARD = ["--filter", "users", "--protocol", "memcached-udp", "--clients", "any", "--sentinel", "*"]
+
+
+def attach(host, hook, iface="eth0", address=SERVER4):
+    host.bloomgate("attach", iface, *GUARD, "--listen", f"{address}:11211", "--hook", hook)
+
+
+def pinned(host, pin, action, *arguments):
+    command = ["bpftool", "-j", *action.split(), "pinned"]
+    return [json.loads(host.run(*command, path, *arguments).stdout)
+            for path in sorted(host.pin_root.glob(pin))]
+
+
+def programs(host):
+    """The ids of those that are running."""
+    return ({link["prog_id"] for link in pinned(host, "guards/*/xdp*", "link show")} |
+            {str(slots) for slots in pinned(host, "guards/*/tc_program", "map dump")})
+
+
+def ask_both(asker):
+    assert asker.ask("get 7") == "END\r\n"
+    assert asker.ask("get 50000000") == "VALUE 50000000 0 1\r\n*\r\nEND\r\n"
+
+
+@contextlib.contextmanager
+def repeating(action):
+    """Yields a list that gains an entry for each time that the action has run."""
+    done, running = [], True
+
+    def repeat():
+        while running:
+            done.append(action())
+
+    with ThreadPoolExecutor() as pool:
+        repeater = pool.submit(repeat)
+        try:
+            lab.wait_until(lambda: done or repeater.done(), "traffic")
+            yield done
+        finally:
+            running = False
+        repeater.result()
+
+
+def upgrade_thrice(host):
+    for _ in range(3):
+        before = programs(host)
+        assert "upgraded 1 program " in host.bloomgate("upgrade").stdout
+        assert len(before) == len(programs(host)) == 1 and programs(host) != before
+
+
+@pytest.fixture
+def asker(host, client):
+    host.load("users", range(1, 1001), "--key-type", "int", "--fp-rate", "1e-9")
+    client.run("ethtool", "-K", "eth0", "gro", "on")
+    memcached.start(host, SERVER4, "127.0.0.1")
+    return memcached.Client(client, SERVER4, timeout=20)
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_no_request_is_lost_misjudged_or_uncounted(host, asker, hook):
+    attach(host, hook)
+    pins, filters = host.pins(), host.status()["filters"]
+    with repeating(lambda: ask_both(asker)) as rounds:
+        upgrade_thrice(host)
+    assert (host.guard()["stopped"], host.guard()["passed"]) == (len(rounds), len(rounds))
+    assert (host.pins(), host.status()["filters"]) == (pins, filters)
+    host.bloomgate("add", "users", 50000000)
+    assert asker.ask("get 50000000") == "END\r\n"
+
+
+def test_guards_in_other_namespaces_are_upgraded_too(host, client, asker):
+    attach(host, "tc")
+    before = programs(host)
+    client.bloomgate("upgrade", "--pin-root", host.pin_root)
+    assert programs(host) != before
+    ask_both(asker)
+
+
+def test_one_program_that_cannot_load_keeps_all_the_old_ones(host, asker):
+    attach(host, "tc", "lo", "127.0.0.1")
+    attach(host, "xdp")
+    last = sorted(host.pin_root.glob("guards/*/counters"))[-1]
+    last.unlink()
+    host.run("bpftool", "map", "create", last, *"type array key 4 value 4 entries 1 name x".split())
+    before = programs(host)
+    assert "cannot load" in host.refused("upgrade")
+    assert programs(host) == before
+    ask_both(asker)
+
+
+@pytest.mark.parametrize("fault", ["error=ENOMEM", "signal=KILL"])
+def test_a_fault_at_any_step_leaves_every_guard_working(host, asker, fault, tmp_path):
+    attach(host, "tc", "lo", "127.0.0.1")
+    attach(host, "xdp")
+    local, pins, trace = memcached.Client(host, "127.0.0.1"), host.pins(), tmp_path / "trace"
+
+    def upgrade(*injection):
+        host.run("strace", "-o", trace, "-e", "trace=bpf", *injection, lab.BLOOMGATE, "upgrade",
+                 status=None, env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+    upgrade()
+    calls = trace.read_text().count("bpf(")
+    for step in [*range(1, 16), *range(16, calls - 4, 15), *range(calls - 4, calls + 1)]:
+        upgrade("-e", f"inject=bpf:{fault}:when={step}")
+        assert host.pins() == pins, trace.read_text()
+        ask_both(asker)
+        ask_both(local)
+
+
+def set_layout(host, pin, layout):
+    """The version is the first field of a filter's state and of an interface's table."""
+    (path,), key = host.pin_root.glob(pin), ["key", 0, 0, 0, 0]
+    value = pinned(host, pin, "map lookup", *key)[0]["value"]
+    host.run("bpftool", "map", "update", "pinned", path, *key, "value", layout, *value[1:])
+
+
+@pytest.mark.parametrize("pin", ["filters/users/state", "guards/*/table"])
+def test_another_layout_is_refused_and_left_alone(host, asker, pin, tmp_path):
+    attach(host, "tc")
+    keys = tmp_path / "keys"
+    keys.write_text("1\n")
+    config = daemon.section("filter users", source=keys) + daemon.section(
+        "guard cache", iface="eth0", filter="users", protocol="memcached-udp", clients="any",
+        listen=f"{SERVER4}:11211")
+    set_layout(host, pin, 99)
+    commands = [["status"], ["upgrade"], ["remove", "users"],
+                ["attach", "eth0", *GUARD, "--listen", f"{SERVER4}:11212"]]
+    if pin.startswith("filters"):
+        commands += [["check", "users", 1], ["add", "users", 50000000], ["load", "users", keys],
+                     ["load", "others", keys], ["audit", "users", keys]]
+    else:
+        commands += [["detach", "eth0"]]
+    for command in commands:
+        assert "has layout version 99" in host.refused(*command), command
+    with daemon.Daemon(host, config) as running:
+        lab.wait_until(lambda: "has layout version 99" in running.log(), "the daemon's complaint")
+    ask_both(asker)
