@@ -26,7 +26,7 @@ BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -fno-strict-aliasing -ffreest
 	-fdebug-prefix-map=$(CURDIR)=. -D__TARGET_ARCH_$(ARCH) -Iinclude -Ibpf \
 	-idirafter $(KERNEL_HEADERS) $(WARNINGS)
 LDLIBS = -pthread -Wl,--as-needed $(shell pkg-config --libs $(LINKED)) -lcsv -lunistring -lm
-LIBRARY_LIBS := -lbpf -pthread
+LIBRARY_LIBS := -lbpf -lunistring -pthread
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 CLI_SOURCES := $(wildcard user/cli/*.c)

@@ -54,13 +54,15 @@ int main(void)
 
 	while (fgets(line, sizeof(line), stdin)) {
 		if (!strncmp(line, ".TH", strlen(".TH")))
-			printf("%.*s \"bloomgate " BG_VERSION "\"\n", (int)strcspn(line, "\n"), line);
+			printf("%.*s \"bloomgate " BG_VERSION "\"\n", (int)strcspn(line, "\n"),
+			       line);
 		else if (!strcmp(line, "@commands\n"))
 			put_commands();
 		else if (!strcmp(line, "@options\n"))
 			put_options(BG_FOR_ALL, false);
 		else if (!strcmp(line, "@filter\n"))
-			put_options(BG_IN_FILTER | BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD, true);
+			put_options(BG_IN_FILTER | BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD,
+				    true);
 		else if (!strcmp(line, "@guard\n"))
 			put_options(BG_IN_GUARD | BG_FOR_PLACE | BG_FOR_GUARD, true);
 		else if (!strcmp(line, "@daemon\n"))

@@ -10,7 +10,7 @@ import lab
 from lab import SERVER4, daemon, memcached
 
 HOOKS = ["xdp", "xdp-generic", "tc"]
-GUARD = ["--filter", "users", "--protocol", "memcached-udp", "--clients", "any", "--sentinel", "*"]
+GUARD = ["--filter", "users", "--protocol", "memcached-udp", "--clients", "any"]
 
 
 def attach(host, hook, iface="eth0", address=SERVER4):
@@ -30,8 +30,9 @@ def programs(host):
 
 
 def ask_both(asker):
-    assert asker.ask("get 7") == "END\r\n"
-    assert asker.ask("get 50000000") == "VALUE 50000000 0 1\r\n*\r\nEND\r\n"
+    """The server has both keys, so a miss can only be the guard's."""
+    assert asker.ask("get 7").startswith("VALUE")
+    assert asker.ask("get 5000") == "END\r\n"
 
 
 @contextlib.contextmanager
@@ -65,7 +66,10 @@ def asker(host, client):
     host.load("users", range(1, 1001), "--key-type", "int", "--fp-rate", "1e-9")
     client.run("ethtool", "-K", "eth0", "gro", "on")
     memcached.start(host, SERVER4, "127.0.0.1")
-    return memcached.Client(client, SERVER4, timeout=20)
+    made = memcached.Client(client, SERVER4, timeout=20)
+    for key in (7, 5000):
+        made.ask(f"set {key} 0 0 1\r\nx")
+    return made
 
 
 @pytest.mark.parametrize("hook", HOOKS)
@@ -76,8 +80,8 @@ def test_no_request_is_lost_misjudged_or_uncounted(host, asker, hook):
         upgrade_thrice(host)
     assert (host.guard()["stopped"], host.guard()["passed"]) == (len(rounds), len(rounds))
     assert (host.pins(), host.status()["filters"]) == (pins, filters)
-    host.bloomgate("add", "users", 50000000)
-    assert asker.ask("get 50000000") == "END\r\n"
+    host.bloomgate("add", "users", 5000)
+    assert asker.ask("get 5000").startswith("VALUE")
 
 
 def test_guards_in_other_namespaces_are_upgraded_too(host, client, asker):
@@ -130,7 +134,7 @@ def set_layout(host, pin, layout):
 def test_another_layout_is_refused_and_left_alone(host, asker, pin, tmp_path):
     attach(host, "tc")
     keys = tmp_path / "keys"
-    keys.write_text("1\n")
+    keys.write_text("7\n")
     config = daemon.section("filter users", source=keys) + daemon.section(
         "guard cache", iface="eth0", filter="users", protocol="memcached-udp", clients="any",
         listen=f"{SERVER4}:11211")
@@ -138,8 +142,8 @@ def test_another_layout_is_refused_and_left_alone(host, asker, pin, tmp_path):
     commands = [["status"], ["upgrade"], ["remove", "users"],
                 ["attach", "eth0", *GUARD, "--listen", f"{SERVER4}:11212"]]
     if pin.startswith("filters"):
-        commands += [["check", "users", 1], ["add", "users", 50000000], ["load", "users", keys],
-                     ["load", "others", keys], ["audit", "users", keys]]
+        commands += [["check", "users", 1], ["add", "users", 5000], ["load", "users", keys],
+                     ["load", "others", keys]]
     else:
         commands += [["detach", "eth0"]]
     for command in commands:

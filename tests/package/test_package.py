@@ -105,7 +105,7 @@ def test_the_libraries_export_the_header_and_need_little(tmp_path):
         assert set(output("nm", "--defined-only", "-j", *listing).split()) - {"libbloomgate.o:"} == \
             set(re.findall(r"(?m)^BLOOMGATE_API .*?(\w+)\(", header))
     assert set(re.findall(r"\[(lib\w+)", output("readelf", "-d", shared))) == \
-        {"libbloomgate", "libbpf", "libc"}
+        {"libbloomgate", "libbpf", "libunistring", "libc"}
 
 
 def test_the_unit_under_systemd(tmp_path):
