@@ -52,7 +52,8 @@ def do_the_main_job(host, client, folder):
     asker = memcached.Client(client, SERVER4)
     assert asker.ask("get alice") == "END\r\n"
     assert "none" in asker.ask("get carol")
-    assert run("./static").startswith("carol: absent") and run("./shared").startswith("carol: maybe")
+    assert run("./static").startswith("carol: absent")
+    assert run("./shared").startswith("carol: maybe")
     assert asker.ask("get carol") == "END\r\n"
     assert "bloomgate" in run("man -w bloomgate bloomgate.conf")
     assert run("bloomgate --version") == f"bloomgate {run('pkg-config --modversion bloomgate')}"
@@ -102,8 +103,8 @@ def test_the_libraries_export_the_header_and_need_little(tmp_path):
     header = (tmp_path / "usr/include/bloomgate.h").read_text()
     shared, static = (next(tmp_path.rglob(f"libbloomgate.{end}")) for end in ("so.0", "a"))
     for listing in (["-D", shared], ["-g", static]):
-        assert set(output("nm", "--defined-only", "-j", *listing).split()) - {"libbloomgate.o:"} == \
-            set(re.findall(r"(?m)^BLOOMGATE_API .*?(\w+)\(", header))
+        names = set(output("nm", "--defined-only", "-j", *listing).split()) - {"libbloomgate.o:"}
+        assert names == set(re.findall(r"(?m)^BLOOMGATE_API .*?(\w+)\(", header))
     assert set(re.findall(r"\[(lib\w+)", output("readelf", "-d", shared))) == \
         {"libbloomgate", "libbpf", "libunistring", "libc"}
 
