@@ -22,7 +22,7 @@ from lab import SERVER4, following, memcached, nginx, packets, postgres, redis
 from lab.daemon import Daemon, section
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
-FLOOD_RATE = 20_000
+FLOOD_PORT, FLOOD_RATE = 11212, 20_000  # its own server, which it swamps while the daemon is dead
 ROWS = 100_000  # of each table: they always exist
 WINDOW = 500  # a writer deletes its older rows, so that the tables keep their size
 TABLES = {"users": "followed", "orders": "marked"}
@@ -46,21 +46,31 @@ def configuration(url):
                         listen=f"{SERVER4}:{redis.PORT}", key=f"{name}:{{key}}")
         text += section(f"guard http-{name}", **guard, protocol="http",
                         listen=f"{SERVER4}:{nginx.PORT}", key=f"/{name}/{{key}}")
-    return text
+    return text + section("guard flood", iface="eth0", filter="users", protocol="memcached-udp",
+                          hook="xdp", listen=f"{SERVER4}:{FLOOD_PORT}", clients="any")
 
 
 class Application:
     """Asks through every guard, on connections that last the whole run."""
 
     def __init__(self, client):
-        self.udp = memcached.Client(client, SERVER4, timeout=30)
+        self.udp = memcached.Client(client, SERVER4)
         self.redis, self.http = redis.Client(client), nginx.Client(client)
         self.counts = collections.Counter()
 
+    def get(self, key):
+        """The flood may overflow the link's queue."""
+        try:
+            return self.udp.ask(f"get {key}")
+        except TimeoutError:
+            self.counts["datagrams lost and sent again"] += 1
+            self.udp = memcached.Client(client, SERVER4)
+            return self.udp.ask(f"get {key}")
+
     def refusals(self, name, key):
-        return {"memcached": self.udp.ask(f"get {name}:{key}") != "END\r\n",
+        return {"memcached": self.get(f"{name}:{key}") != "END\r\n",
                 "Redis": self.redis.ask("GET", f"{name}:{key}") != redis.NIL,
-                "HTTP": not self.http.spared(f"/{name}/{key}")}
+                "HTTP": self.http.spared(f"/{name}/{key}")}
 
     def ask(self, name, *existing):
         for key in existing:
@@ -131,14 +141,14 @@ def kill_daemon():
     return counts
 
 
-def bpftool(*words):
-    return json.loads(host.run("bpftool", "-j", "map", *words, status=None).stdout or "{}")
+def bitmaps_held():
+    dump = host.run("bpftool", "-j", "map", "dump", "pinned", host.pin_root / "bitmaps").stdout
+    return sum("error" not in slot["value"] for slot in json.loads(dump))
 
 
 def usage():
     """Old bitmaps could linger in the map of bitmaps, as pins, or in a process."""
-    found = {"pins": len(host.pins()), "bitmaps that the kernel holds": sum(
-        "error" not in slot["value"] for slot in bpftool("dump", "pinned", host.pin_root / "bitmaps"))}
+    found = {"pins": len(host.pins()), "bitmaps that the kernel holds": bitmaps_held()}
     for name, pid in (("daemon", daemon.process.pid), ("writers", os.getpid())):
         process = Path(f"/proc/{pid}")
         mapped = re.findall(r"(?m)^(\w+)-(\w+) .*bpf-map", (process / "maps").read_text())
@@ -170,8 +180,8 @@ def attempt(job, *arguments):
 
 
 def soak():
-    flood = packets.start_flood(client, memcached.PORT,
-                                memcached.datagram(b"get users:1########\r\n"), SECONDS, FLOOD_RATE)
+    flood = packets.start_flood(client, FLOOD_PORT,
+                                memcached.datagram(b"get 1########\r\n"), SECONDS, FLOOD_RATE)
     jobs = [(write, table, number * 10**10) for table in TABLES for number in (1, 2)]
     with ThreadPoolExecutor(16) as pool:
         memory = pool.submit(attempt, watch_memory)
@@ -180,8 +190,9 @@ def soak():
         raise failed[0]
     counts = sum((future.result() for future in futures), collections.Counter())
     counts["datagrams in the flood"] = int(flood.stdout.read())
-    for name in TABLES:
-        counts[f"rebuilds of {name}"] = host.filter(name)["generation"]
+    counts["datagrams in the flood that were stopped"] = next(
+        guard["stopped"] for guard in host.status()["guards"] if str(FLOOD_PORT) in guard["listen"])
+    counts["rebuilds by the daemon"] = daemon.log().count(": loaded ")
     return counts, memory.result()
 
 
@@ -203,6 +214,7 @@ with lab.Host() as host, lab.Host() as client, tempfile.NamedTemporaryFile("w") 
     lab.link(host, client)
     client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off", "gro", "on")
     memcached.start(host, SERVER4)
+    memcached.start(host, SERVER4, port=FLOOD_PORT)
     redis.start(host, SERVER4)
     nginx.start(host, SERVER4, locations=r'''location / { return 404; }
         location ~ "^/\w+/[0-9]+$" { add_header X-Query 1 always; return 404; }''')
@@ -214,7 +226,5 @@ with lab.Host() as host, lab.Host() as client, tempfile.NamedTemporaryFile("w") 
                      f"INSERT INTO {table} SELECT generate_series(1, {ROWS})")
     with following.follow(host, database, configuration(database.url())) as daemon:
         daemon.wait_armed("orders")
-        lab.wait_until(lambda: sum(len(guard["patterns"]) for guard in host.status()["guards"]) == 9,
-                       "the guards")
         began, failed = time.monotonic(), []
         judge(*soak())

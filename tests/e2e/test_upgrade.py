@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import lab
-from lab import SERVER4, daemon, memcached
+from lab import SERVER4, daemon, memcached, nginx, redis
 
 HOOKS = ["xdp", "xdp-generic", "tc"]
 GUARD = ["--filter", "users", "--protocol", "memcached-udp", "--clients", "any"]
@@ -26,11 +26,14 @@ def pinned(host, pin, action, *arguments):
 def programs(host):
     """The ids of those that are running."""
     return ({link["prog_id"] for link in pinned(host, "guards/*/xdp*", "link show")} |
-            {str(slots) for slots in pinned(host, "guards/*/tc_program", "map dump")})
+            {str(slot["value"]) for slots in pinned(host, "guards/*/tc_program", "map dump")
+             for slot in slots if "error" not in slot["value"]})
 
 
 def ask_both(asker):
     """The server has both keys, so a miss can only be the guard's."""
+    # With ever new ids, one checksum in 65,536 would look both right and offloaded, and pass.
+    asker.number = 0
     assert asker.ask("get 7").startswith("VALUE")
     assert asker.ask("get 5000") == "END\r\n"
 
@@ -57,8 +60,8 @@ def repeating(action):
 def upgrade_thrice(host):
     for _ in range(3):
         before = programs(host)
-        assert "upgraded 1 program " in host.bloomgate("upgrade").stdout
-        assert len(before) == len(programs(host)) == 1 and programs(host) != before
+        assert f"upgraded {len(before)} program" in host.bloomgate("upgrade").stdout
+        assert len(programs(host) - before) == len(before) > 0
 
 
 @pytest.fixture
@@ -82,6 +85,27 @@ def test_no_request_is_lost_misjudged_or_uncounted(host, asker, hook):
     assert (host.pins(), host.status()["filters"]) == (pins, filters)
     host.bloomgate("add", "users", 5000)
     assert asker.ask("get 5000").startswith("VALUE")
+
+
+def test_connections_stay_filtered_even_in_the_middle_of_a_request(host, client, asker):
+    redis.start(host, SERVER4)
+    nginx.start(host, SERVER4)
+    redis.attach(host)
+    nginx.attach(host)
+    busy, paused, browser = redis.Client(client), redis.Client(client), nginx.Client(client)
+    absent = redis.command("GET", "user:5000")
+    store = redis.command("SET", "note", absent * 2)
+    paused.sock.sendall(store[:-len(absent) - 2])
+
+    def ask_all():
+        assert (busy.ask("GET", "user:7"), busy.raw(absent)) == (redis.NIL, redis.SENTINEL)
+        assert browser.spared("/users/500000") and browser.raw(nginx.request("/users/7"))[0] == 200
+
+    with repeating(ask_all):
+        upgrade_thrice(host)
+    assert paused.raw(store[-len(absent) - 2:]) == redis.OK
+    assert paused.ask("GET", "note") == redis.bulk(absent * 2)
+    assert paused.raw(absent) == redis.SENTINEL
 
 
 def test_guards_in_other_namespaces_are_upgraded_too(host, client, asker):
