@@ -35,7 +35,8 @@ library.bloomgate_mark.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_si
 
 
 def configuration(url):
-    text = following.followed(url, rebuild_every="7s", **SIZE) + following.followed(
+    text = following.followed(url, commit_wait="50ms", rebuild_every="7s", **SIZE)
+    text += following.followed(
         url, "orders", new_keys="marked", mark_grace="10s", rebuild_every="5s", **SIZE)
     for name in FILTERS:
         guard = {"iface": "eth0", "filter": name}
@@ -227,4 +228,5 @@ with lab.Host() as host, lab.Host() as client, tempfile.NamedTemporaryFile("w") 
     with following.follow(host, database, configuration(database.url())) as daemon:
         daemon.wait_armed("orders")
         began, failed = time.monotonic(), []
-        judge(*soak())
+        results = soak()
+judge(*results)

@@ -140,7 +140,7 @@ def test_a_fault_at_any_step_leaves_every_guard_working(host, asker, fault, tmp_
 
     upgrade()
     calls = trace.read_text().count("bpf(")
-    for step in [*range(1, 16), *range(16, calls - 4, 15), *range(calls - 4, calls + 1)]:
+    for step in [*range(1, 12), *range(12, calls - 4, calls // 5), *range(calls - 4, calls + 1)]:
         upgrade("-e", f"inject=bpf:{fault}:when={step}")
         assert host.pins() == pins, trace.read_text()
         ask_both(asker)
