@@ -37,10 +37,9 @@ def test_marks_survive_rebuilds_and_restarts():
             return site.host.filter("users")["generation"]
 
         late = database.connect().cursor()
-        site.host.bloomgate("add", "users", 5000)
+        site.marker()(5000)
         late.execute("BEGIN; INSERT INTO users VALUES (5000)")
-        with Writers(database.connect, [site.client], 2,
-                     lambda key: site.host.bloomgate("add", "users", key)) as writers:
+        with Writers(database.connect, [site.client], 2, site.marker()) as writers:
             for fault in (contextlib.nullcontext, site.killed):
                 with fault():
                     writers.go_on(armed=20)

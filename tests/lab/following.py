@@ -121,6 +121,9 @@ class Site:
         self.host.run("ip", "-batch", "-", input=(
             f"address add 203.0.113.{4 * number + 2}/30 dev db\nlink set db up\n"))
 
+    def marker(self):
+        return lambda key: self.host.bloomgate("add", "users", key)
+
     @contextlib.contextmanager
     def partitioned(self):
         self.database_host.run("tc", "qdisc", "add", "dev", self.cable, "root", "pfifo", "limit", 0)
