@@ -37,6 +37,10 @@ class Daemon:
     def log(self):
         return (self.folder / "log").read_text()
 
+    def loads(self):
+        """How many builds have finished."""
+        return self.log().count(": loaded ")
+
     def _until_logged(self, action, *lines):
         def count():
             return sum(self.log().count(f"bloomgate: {line}") for line in lines)

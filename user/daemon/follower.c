@@ -10,7 +10,7 @@
 #define DEFAULT_IDLE_AFTER (10 * BG_SECOND)
 /* The kernel cannot wake us, so this often we look whether an absent key was asked for. */
 #define IDLE_GLANCE (10 * BG_MILLISECOND)
-#define GATHER (BG_MILLISECOND / 4)
+#define GATHER (BG_MILLISECOND / 2)
 #define BEATS_PER_NOTICE 4
 #define BEATS_IN_FLIGHT 8
 #define INSPECT_ACTIVE BG_SECOND
@@ -36,9 +36,9 @@ struct bg_follower {
 	/* The thread's own. */
 	struct bg_feed feed;
 	struct beat beats[BEATS_IN_FLIGHT];
-	u64 beats_sent, beats_back, keys_since_rest;
+	u64 beats_sent, beats_back;
 	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, deleted_before;
-	bool inspecting, heard;
+	bool inspecting, heard, flowing;
 	struct bg_complaint complaint;
 
 	pthread_mutex_t lock; /* for the rest, and for every write of the lease */
@@ -86,8 +86,7 @@ static void on_key(struct bg_listener *listener, const void *key, size_t len)
 {
 	struct bg_follower *follower = (struct bg_follower *)listener;
 
-	follower->heard = true;
-	follower->keys_since_rest++;
+	follower->heard = follower->flowing = true;
 	if (__atomic_load_n(&follower->marking, __ATOMIC_SEQ_CST) &&
 	    bloomgate_mark(follower->filter, key, len) < 0)
 		bg_follower_doubt(follower, bloomgate_error());
@@ -223,16 +222,16 @@ static int speak(struct bg_follower *follower, u64 now, u64 *until)
 		       : 0;
 }
 
-/* Waking for each key of a bulk insert would cost more than marking it, also the database. */
+/* While keys flow they are left to gather, so that the server's small writes share packets. */
 static void rest(struct bg_follower *follower, u64 until)
 {
 	const struct bg_feed *feed = &follower->feed;
 
-	if (follower->keys_since_rest > 1)
+	if (follower->flowing)
 		bg_worker_wait(&follower->worker, BG_MIN(until, bg_now() + GATHER), NULL, 0);
 	else
 		bg_worker_wait(&follower->worker, until, feed->fds, BG_COUNT(feed->fds));
-	follower->keys_since_rest = 0;
+	follower->flowing = false;
 }
 
 /* Returns when the feed fails or the follower is stopped. */

@@ -16,6 +16,7 @@
 
 #define OLDEST_VERSION 140000 /* the first whose pgoutput carries messages */
 #define UNRELEASED_MAX (1ULL << 30)
+#define FULL_READ 4096 /* libpq reads at least twice this at a time, if it is there */
 #define GLANCE_MILLISECONDS 50
 
 /* Only a flush sends a heartbeat on its way, and no standby needs to see it. */
@@ -151,12 +152,13 @@ static int fail_stream(PGconn *replication)
 static int receive_postgres(struct bg_feed *feed)
 {
 	struct postgres_feed *self = feed->handle;
-	int len, count = 0;
+	size_t total = 0;
+	int len;
 	char *frame;
 
 	if (!bg_pq.PQconsumeInput(self->replication))
 		return bg_pg_fail(self->replication, NULL);
-	for (; (len = bg_pq.PQgetCopyData(self->replication, &frame, true)) > 0; count++) {
+	for (; (len = bg_pq.PQgetCopyData(self->replication, &frame, true)) > 0; total += (size_t)len) {
 		int result = bg_pgoutput_read(&self->stream, frame, (size_t)len);
 
 		bg_pq.PQfreemem(frame);
@@ -167,7 +169,7 @@ static int receive_postgres(struct bg_feed *feed)
 		return len == -1 ? fail_stream(self->replication) : bg_pg_fail(self->replication, NULL);
 	if ((self->stream.reply_wanted && report_position(self, 0)) || receive_results(feed))
 		return -1;
-	return count > 0;
+	return total >= FULL_READ;
 }
 
 static int prepare(PGconn *connection, const char *name, const char *sql)
