@@ -5,7 +5,7 @@ TESTS ?= $(basename $(notdir $(wildcard tests/unit/*_bpf.c)))
 
 KERNEL_PACKAGE_6.1 := linux-image-cloud-amd64
 KERNEL_PACKAGE_6.12 := linux-image-6.12-cloud-amd64
-GUEST := $(BUILD)/kernels
+override GUEST := $(BUILD)/kernels
 GUEST_TESTS := $(foreach clang,$(CLANGS),$(addprefix $(GUEST)/$(clang)/,$(TESTS)))
 
 .PHONY: kernels FORCE $(addprefix kernel-,$(KERNELS))
