@@ -6,7 +6,7 @@
 #define BG_STREAM_H
 
 #include "protocol/http_keys.h"
-#include "protocol/redis_keys.h"
+#include "protocol/redis_skim.h"
 #include "stream_stash.h"
 
 #define BG_STEPS_MAX (1 << 20)
@@ -28,6 +28,7 @@ struct bg_work {
 	struct bpf_sock_tuple addresses;
 	bool has_socket;
 	struct bg_window window;
+	struct redis_skim skim;
 	struct bg_stream fresh;
 };
 
@@ -67,6 +68,8 @@ BG_VERIFIED_ALONE int bg_window_fill(struct __sk_buff *ctx, struct bg_stream *st
 		return false;
 	segment = &work->segment;
 	next = stream->next;
+	work->skim.until = 0;
+	work->skim.count = 0;
 	if (next < segment->start || next >= segment->end)
 		return BG_READ(stream->stashed) && bg_stash_take(&work->window, stream->id, next);
 	len = bg_bounded(BG_MIN(segment->end - next, BG_WINDOW) - 1, BG_WINDOW - 1) + 1;
@@ -95,6 +98,21 @@ BG_INLINE bool bg_stream_rest(const struct bg_framing *framing)
 	return false;
 }
 
+BG_INLINE u32 bg_redis_step(const struct bg_framing *framing)
+{
+	struct bg_stream *stream = framing->stream;
+	struct bg_work *work = framing->work;
+	u32 held = redis_skip_held(framing->guard, stream, &work->window, &work->skim);
+	struct bg_counters *row;
+
+	if (!held)
+		return redis_step(framing->guard, stream, &work->window);
+	row = bg_element(&counters, framing->guard->row);
+	if (row && stream->next > stream->counted)
+		row->outcomes[BG_MAYBE] += held;
+	return BG_NO_OUTCOME;
+}
+
 static long bg_stream_step(u32 turn, struct bg_framing *framing)
 {
 	struct bg_stream *stream = framing->stream;
@@ -108,9 +126,11 @@ static long bg_stream_step(u32 turn, struct bg_framing *framing)
 	if (stream->next >= window->end && !bg_window_fill(framing->ctx, stream, framing->work))
 		return bg_stream_rest(framing);
 	bg_settle(framing, framing->guard->protocol == BG_PROTOCOL_REDIS
-				   ? redis_step(framing->guard, stream, window)
+				   ? bg_redis_step(framing)
 				   : http_step(framing->guard, stream, window));
-	return 0;
+	if (stream->next < framing->work->segment.end || BG_READ(stream->stashed) || stream->unfiltered)
+		return 0;
+	return bg_stream_rest(framing);
 }
 
 /* A segment that is early, or meets another CPU's lock, goes by way of the stash. */

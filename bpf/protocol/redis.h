@@ -153,25 +153,46 @@ BG_INLINE u32 redis_any_step(const struct bg_guard *guard, struct bg_stream *str
 							: BG_NO_OUTCOME;
 }
 
+BG_INLINE bool redis_begins_get(const struct bg_window *window, u64 offset)
+{
+	const u8 *at = bg_window_at(window, offset);
+
+	return bg_word(at) == BG_WORD_OF("*2\r\n$3\r\n") &&
+	       BG_BEGINS(bg_word(at + 8) | 0x202020, "get\r\n");
+}
+
+/* The offset and length of its key's name. `name` is 0 unless the window has all of a GET. */
+struct redis_get {
+	u64 name;
+	u32 len;
+};
+
+BG_INLINE struct redis_get redis_whole_get(const struct bg_window *window, u64 offset)
+{
+	struct redis_header header =
+		redis_short_header(bg_word(bg_window_at(window, offset) + REDIS_GET_HEAD), '$');
+	u64 name = offset + REDIS_GET_HEAD + header.len;
+
+	if (!redis_begins_get(window, offset) || !header.len ||
+	    !redis_crlf_at(window, name + header.number))
+		return (struct redis_get){0};
+	return (struct redis_get){name, header.number};
+}
+
 /* Most of a cache's traffic is a whole GET, which takes one step. */
 BG_INLINE u32 redis_step(const struct bg_guard *guard, struct bg_stream *stream,
 			 struct bg_window *window)
 {
-	const u8 *at = bg_window_at(window, stream->next);
-	struct redis_header header;
+	struct redis_get get = {0};
 	u32 outcome;
-	u64 name;
 
-	if (stream->redis.phase != REDIS_AT_COMMAND || bg_word(at) != BG_WORD_OF("*2\r\n$3\r\n") ||
-	    !BG_BEGINS(bg_word(at + 8) | 0x202020, "get\r\n"))
+	if (stream->redis.phase == REDIS_AT_COMMAND && redis_begins_get(window, stream->next))
+		get = redis_whole_get(window, stream->next);
+	if (!get.name)
 		return redis_any_step(guard, stream, window);
-	header = redis_short_header(bg_word(at + REDIS_GET_HEAD), '$');
-	name = stream->next + REDIS_GET_HEAD + header.len;
-	if (!header.len || !redis_crlf_at(window, name + header.number))
-		return redis_any_step(guard, stream, window);
-	stream->next = name + header.number;
-	outcome = redis_key_fetched(guard, stream, window, (const void *)bg_window_at(window, name),
-				    header.number);
+	stream->next = get.name + get.len;
+	outcome = redis_key_fetched(guard, stream, window,
+				    (const void *)bg_window_at(window, get.name), get.len);
 	stream->next += 2;
 	return outcome;
 }

@@ -1,16 +1,18 @@
 """A real Redis, a guard in front of it, and its protocol as raw bytes."""
 
+import os
 import tempfile
 
 from . import SERVER4, endpoint
 
+PROGRAM = os.environ.get("REDIS_SERVER", "redis-server")
 PORT = 6379
 NIL, OK = b"$-1\r\n", b"+OK\r\n"
 FILLER = bytes([*range(0x01, 0x09), *range(0x0E, 0x1C)])
 
 
-def start(host, *addresses, port=PORT, options=(), prefix=(), program="redis-server"):
-    process = host.start(*prefix, program, "--bind", *addresses, "--port", port, "--save", "",
+def start(host, *addresses, port=PORT, options=(), prefix=()):
+    process = host.start(*prefix, PROGRAM, "--bind", *addresses, "--port", port, "--save", "",
                          "--protected-mode", "no", "--dir", tempfile.mkdtemp(),
                          "--logfile", "/dev/null", *options)
     host.wait_for_port(addresses[0], port)

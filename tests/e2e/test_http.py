@@ -1,0 +1,151 @@
+"""The http guard, between raw sockets and a real nginx."""
+
+import socket
+
+import pytest
+
+import lab
+from lab import SERVER4, SERVER6, nginx, redis
+from lab.nginx import request
+
+ABSENT = "/users/500000"
+DECOY = request(ABSENT) * 3
+
+
+@pytest.fixture
+def users(host, client):
+    host.load("users", range(1000), "--key-type", "int", "--capacity", "1M")
+
+
+@pytest.fixture
+def browser(host, client, users):
+    nginx.start(host, SERVER4)
+    nginx.attach(host)
+    return nginx.Client(client)
+
+
+@pytest.mark.parametrize("listen", ["", "deferred"])
+@pytest.mark.parametrize("iface, address", [("eth0", SERVER4), ("eth0", SERVER6), ("lo", "::1")])
+def test_absent_users_cost_no_query(host, client, users, iface, address, listen):
+    nginx.start(host, address, listen=listen)
+    for pattern in ("/users/{key}", "/users/{key}/orders"):
+        nginx.attach(host, "--key", pattern, iface=iface, address=address)
+    browser = nginx.Client(host if iface == "lo" else client, address)
+    before = host.guard()["stopped"]
+    for path in (ABSENT, ABSENT + "?a=/users/5&b=?", ABSENT + "/orders", ABSENT + "?" + "q" * 9000):
+        assert browser.spared(path) and browser.spared(path, method="HEAD")
+    assert browser.raw(request("/users/7/orders?page=2")) == (200, False, b"user 7/orders page=2 ")
+    assert not browser.spared(ABSENT, method="DELETE")
+    assert host.guard()["stopped"] - before == 8
+    assert host.guard()["connections"]["filtered"] == 1
+
+
+def test_observe(host, client, browser):
+    nginx.attach(host, "--action", "observe")
+    assert not browser.spared(ABSENT)
+    assert host.guard()["outcomes"]["observed"] == 1
+
+
+@pytest.mark.parametrize("path", [
+    "/users/%37", "/users//7", "//users/7", "/users/./7", "/users/500000/../7",
+    "/users/500000%2f..%2f7", "/users/500000/%2e%2e/7", "http://shop/users/7", "/users/7#500000"])
+def test_odd_spellings_find_their_user(browser, path):
+    assert browser.raw(request(path)) == (200, False, b"user 7  ")
+    assert browser.spared(ABSENT)
+
+
+def test_text_keys_pass_wherever_a_router_could_find_a_row(host, client):
+    host.load("users", ["bob", "!ate", "a b", "b,c"], "--capacity", "1M")
+    nginx.start(host, SERVER4, locations="location / { return 404 $request_uri; }")
+    nginx.attach(host, "--except", "me")
+    browser = nginx.Client(client)
+    for key in ("bob", "bob.json", "me", "ME", "me.json", "kate", "b%6fb", "bob;v=1", "a+b", ".",
+                "..", "bob,bob", "bob/", "x\\..\\bob", "x" * 256):
+        assert browser.raw(request(f"/users/{key}"))[2] == f"/users/{key}".encode()
+    for key in ("x", "eve", "eve.json", "eve_1-2~@example.org", "x" * 255):
+        assert browser.raw(request(f"/users/{key}"))[2] == f"/users/!{key[1:]}".encode()
+
+
+@pytest.mark.parametrize("size", [2048, 8192, 30000])
+def test_long_headers(browser, size):
+    echo = (f"GET {ABSENT} HTTP/1.1\t" * size)[:size] + "."
+    assert browser.raw(request("/users/7", headers=f"X-Echo: {echo}\r\n"))[2] == \
+        f"user 7  {echo}".encode()
+    assert browser.spared(ABSENT, headers=f"Cookie: {echo}\r\n")
+
+
+@pytest.mark.parametrize("headers, body", [
+    (f"Content-Length: {len(DECOY)}", DECOY), (f"CONTENT-LENGTH:0{len(DECOY)}", DECOY),
+    ("transfer-encoding: Chunked", b"A;x=1\r\n%b\r\n%x\r\n%b\r\n0\r\nA: b\r\n\r\n"
+     % (DECOY[:10], len(DECOY) - 10, DECOY[10:]))])
+def test_bodies_that_look_like_requests_are_stored_whole(browser, headers, body):
+    browser.sock.sendall(request("/store/a", "PUT", headers + "\r\n", body) + b"\r\n"
+                         + request(ABSENT) + request("/store/a"))
+    assert browser.reply()[0] == 201 and browser.reply()[:2] == (404, False)
+    assert browser.reply()[2] == DECOY
+
+
+@pytest.mark.parametrize("text, reason", [
+    (request(ABSENT, headers="Connection: upgrade\r\nUpgrade: websocket\r\n"), "upgraded"),
+    (request(ABSENT, headers="Content-Length: 2\r\n", body=b"ab"), "ambiguous"),
+    (request(ABSENT, headers="Expect: nothing\r\n"), "ambiguous"),
+    (request(ABSENT, headers="X-HTTP-Method-Override: PUT\r\n"), "ambiguous"),
+    (request(ABSENT).replace(b"\r", b""), "ambiguous"),
+    (request(ABSENT).replace(b" HTTP", b"  HTTP"), "unknown_syntax")])
+def test_doubt_passes_the_connection(host, browser, text, reason):
+    assert browser.raw(text)[:2] == (404, True)
+    assert not browser.spared(ABSENT)
+    assert [each["reason"] for each in host.guard()["connections"]["unfiltered"]] == [reason]
+
+
+def test_multipath_tcp_passes(host, client, users):
+    nginx.attach(host, "--action", "observe")
+    with host.inside():
+        listener = socket.socket(proto=socket.IPPROTO_MPTCP)
+    with client.inside():
+        sender = socket.socket(proto=socket.IPPROTO_MPTCP)
+    with listener, sender:
+        listener.bind((SERVER4, nginx.PORT))
+        listener.listen()
+        sender.connect((SERVER4, nginx.PORT))
+        sender.sendall(request(ABSENT))
+        lab.wait_until(lambda: host.guard()["outcomes"]["tcp_feature"], "the segment")
+    assert host.guard()["outcomes"]["observed"] == 0
+
+
+def refused(host, *options, **keywords):
+    return nginx.attach(host, *options, run=host.refused, **keywords)
+
+
+def test_patterns_and_servers_that_make_no_sense(host, users):
+    for pattern in ("{key}", "users/{key}", "/users?id={key}", "/a//{key}", "/%41/{key}"):
+        assert "plain path" in refused(host, "--key", pattern)
+    assert "leave out --sentinel" in refused(host, "--sentinel", "*")
+    assert "cannot reach the server" in refused(host)
+    redis.start(host, SERVER4)
+    assert "no HTTP/1.1 reply" in refused(host, port=redis.PORT)
+
+
+def test_routes_are_probed_with_and_without_credentials(host, users, tmp_path):
+    nginx.start(host, SERVER4, locations="""
+        location ~ ^/strict/[0-9]+$ { return 404; }
+        location /strict/ { return 400; }
+        location /broken/ { return 502; }
+        location ~ ^/open/[0-9]+$ { if ($http_authorization != secret) { return 401; } return 404; }
+        location /open/ { return 404; }
+        location ~ ^/lax/! { if ($http_authorization != secret) { return 401; } return 200; }
+        location / {
+            if ($host != shop) { return 403; }
+            if ($http_authorization != secret) { return 401; }
+            return 404;
+        }""")
+    (tmp_path / "headers").write_bytes(b"Host: shop\r\nAuthorization: secret\r\n\r\n")
+    headers = ("--http-headers-file", tmp_path / "headers")
+    assert "gets 400" in refused(host, "--key", "/strict/{key}")
+    assert "when the server works" in refused(host, "--key", "/broken/{key}")
+    assert "status 401, but" in refused(host, "--key", "/open/{key}", *headers)
+    assert "404 with credentials, but" in refused(host, "--key", "/lax/{key}", *headers)
+    assert "--http-headers-file" in refused(host)
+    nginx.attach(host, *headers)
+    (tmp_path / "headers").write_text("secret\n")
+    assert "has to be a header" in refused(host, "--key", "/other/{key}", *headers)

@@ -1,0 +1,132 @@
+"""What attaching to a Redis needs and refuses, and how the daemon tends its sentinels."""
+
+import pytest
+
+import lab
+from lab import SERVER4, daemon, nginx, redis
+from lab.redis import NIL, OK, SENTINEL, bulk
+
+
+@pytest.fixture(autouse=True)
+def users(host, client):
+    host.load("users", range(1, 1001), "--key-type", "int", "--capacity", "1M")
+
+
+def start(host, *options):
+    redis.start(host, SERVER4, options=options)
+    return redis.Client(host)
+
+
+def refused(host, *options, **keywords):
+    return redis.attach(host, *options, run=host.refused, **keywords)
+
+
+def test_options_that_make_no_sense(host):
+    assert "give --sentinel" in host.refused("attach", "eth0", "--filter", "users", "--protocol",
+                                             "redis", "--listen", f"{SERVER4}:6379")
+    assert "--action answer or observe" in refused(host, "--action", "drop")
+    assert "only at tc" in refused(host, "--hook", "xdp")
+    assert "--redis-db takes" in refused(host, "--redis-db", "-1")
+    assert "need --protocol redis" in refused(host, "--protocol", "http", "--redis-db", "1")
+    assert "cannot reach the server" in refused(host)
+    nginx.start(host, SERVER4, port=redis.PORT)
+    assert "has to be Redis itself" in refused(host)
+
+
+def test_password_and_database(host, client, tmp_path):
+    admin = start(host, "--requirepass", "open sesame")
+    assert "--redis-password-file" in refused(host)
+    message = refused(host, env={"REDISCLI_AUTH": "guess"})
+    assert "WRONGPASS" in message and "guess" not in message
+    assert "out of range" in refused(host, "--redis-db", "99", env={"REDISCLI_AUTH": "open sesame"})
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
+    redis.attach(host, "--redis-password-file", "password", "--redis-db", "3", cwd=tmp_path)
+    app = redis.Client(client)
+    assert app.ask("GET", "user:5000").startswith(b"-NOAUTH")
+    assert app.ask("AUTH", "open sesame") == OK and app.ask("GET", "user:5000") == NIL
+    assert app.ask("SELECT", 3) == OK and app.ask("GET", "user:5000") == SENTINEL
+    assert "sesame" not in host.bloomgate("status", "--json").stdout
+    assert host.bloomgate("detach", "eth0").stderr == ""
+    admin.ask("AUTH", "open sesame")
+    assert b"keys=" not in admin.ask("INFO", "keyspace")
+
+
+def test_users_of_an_acl(host, client):
+    admin = start(host)
+    admin.ask("ACL", "SETUSER", "app", "on", ">a", "+get", "~user:[0-9]*")
+    assert "'app' may read only some keys" in refused(host)
+    assert admin.filler_keys() == []
+    admin.ask("ACL", "SETUSER", "app", "~user:*")
+    admin.ask("ACL", "SETUSER", "gate", "on", ">g", "~user:*", "+info", "+scan", "+mget")
+    login = ("--redis-user", "gate")
+    assert "needs +info +scan" in refused(host, *login, env={"REDISCLI_AUTH": "g"})
+    admin.ask("ACL", "SETUSER", "gate", "+select", "+set", "+del")
+    redis.attach(host, *login, env={"REDISCLI_AUTH": "g"})
+    app = redis.Client(client)
+    assert app.ask("AUTH", "app", "a") == OK and app.ask("GET", "user:5000") == SENTINEL
+    assert "stay in Redis" in host.bloomgate("detach", "eth0").stderr
+    assert host.status()["guards"] == []
+
+
+def test_replica(host):
+    start(host, "--replicaof", SERVER4, "1")
+    assert "guard the primary" in refused(host)
+
+
+def test_proxy(host):
+    redis.start(host, "127.0.0.1")
+    host.start("socat", f"TCP-LISTEN:6379,bind={SERVER4},fork,reuseaddr", "TCP:127.0.0.1:6379")
+    host.wait_for_port(SERVER4, redis.PORT)
+    assert "is a proxy" in refused(host)
+
+
+def test_cluster_needs_a_hash_tag(host, client):
+    admin = start(host, "--cluster-enabled", "yes")
+    admin.ask("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+    for pattern in ("user:{key}", "{}{u}:{key}", "{user:{key}}", "{key}:{u}"):
+        assert "hash tag" in refused(host, "--key", pattern)
+    lab.wait_until(lambda: b"cluster_state:ok" in admin.ask("CLUSTER", "INFO"), "the cluster")
+    redis.attach(host, "--key", "{u}:{key}")
+    assert redis.Client(client).ask("MGET", "{u}:5000", "{u}:5") == b"*2\r\n" + SENTINEL + NIL
+
+
+def test_cached_keys_that_test_absent(host):
+    admin = start(host)
+    admin.ask("MSET", "user:5000", "a row", "user:5001", "*", "user:5002:x", "", "user:me", "")
+    assert "has cached 'user:5000'" in refused(host)
+    admin.ask("DEL", "user:5000")
+    redis.attach(host)
+
+
+def test_keys_of_users_are_never_taken_for_filler(host, client):
+    admin = start(host)
+    for byte in redis.FILLER:
+        admin.ask("SET", b"user:%c" % byte, "taken")
+    host.load("users", range(10, 99), "--key-type", "int", "--capacity", "1M")
+    redis.attach(host)
+    assert redis.Client(client).ask("MGET", "user:5", "user:500") == b"*2\r\n" + NIL + SENTINEL
+    host.bloomgate("detach", "eth0")
+    assert admin.ask("MGET", *admin.filler_keys()) == b"*22\r\n" + bulk("taken") * 22
+
+
+def test_the_daemon_restores_sentinels(host, client, tmp_path):
+    admin = start(host)
+    (tmp_path / "ids").write_text("1\n")
+    config = daemon.section("filter ids", source=tmp_path / "ids", key_type="int", capacity="1M") \
+        + daemon.section("guard cache", iface="eth0", protocol="redis", listen=f"{SERVER4}:6379",
+                         filter="ids", key="user:{key}", sentinel="*")
+    with daemon.Daemon(host, config) as running:
+        app = redis.Client(client)
+
+        def restored():
+            lab.wait_until(lambda: app.ask("GET", "user:5000") == SENTINEL, "the sentinel")
+
+        restored()
+        filler = admin.filler_keys()[3]
+        admin.ask("FLUSHALL")
+        restored()
+        for writer in (app, admin):  # the guard does not see the second
+            writer.ask("SET", filler, "evil")
+            restored()
+        running.reload()
+        assert app.ask("GET", "user:5000") == SENTINEL

@@ -1,0 +1,16 @@
+VALKEY := $(abspath $(BUILD))/valkey/bin/valkey-server
+
+.PHONY: valkey
+
+e2e: $(BUILD)/clients/node_modules
+
+$(BUILD)/clients/node_modules: tests/clients/package.json tests/clients/package-lock.json
+	mkdir -p $(@D) && cp $^ $(@D)
+	cd $(@D) && npm ci --silent --ignore-scripts --no-audit --no-fund && touch node_modules
+
+# Debian 12 has no Valkey, so this needs micromamba.
+valkey: $(VALKEY)
+	REDIS_SERVER=$(VALKEY) $(MAKE) e2e PYTEST="tests/e2e/test_redis*.py"
+
+$(VALKEY):
+	micromamba create -qy -p $(abspath $(BUILD))/valkey -c conda-forge valkey-server=9.1.0
