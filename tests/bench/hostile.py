@@ -1,0 +1,131 @@
+"""The long version of tests/e2e/test_hostile.py, streams past 4 GiB, and 100,000 connections.
+
+Any wrong reply ends it with an error. Arguments: the parts to run.
+"""
+
+import contextlib
+import resource
+import sys
+import time
+from pathlib import Path
+
+import lab
+from lab import SERVER4, hostile, redis
+
+DECOY = redis.command("GET", "user:12345678901")
+
+
+@contextlib.contextmanager
+def served(protocol, faults=None, seed=1):
+    with lab.Host() as server, lab.Host() as client:
+        if faults:
+            hostile.link(server, client, faults, seed)
+        else:
+            lab.link(server, client)
+        yield server, client, hostile.serve(server, protocol)
+
+
+def report(name, tally, server):
+    print(f"| {name} | {tally['replies']:,} | {tally['stopped'] / tally['absent']:.1%} | "
+          f"{hostile.outcomes(server)['bad_checksum']:,} |", flush=True)
+
+
+def faults():
+    for protocol, (_, talk) in hostile.SERVERS.items():
+        with served(protocol, hostile.EVERY_FAULT, seed=3) as (server, client, _):
+            hostile.lose_at_tc(server, "after")
+            report(f"{protocol}, every fault", hostile.converse(talk, client, 1e6, 400), server)
+
+
+def changes():
+    for protocol, (_, talk) in hostile.SERVERS.items():
+        with served(protocol, hostile.EVERY_FAULT, seed=4) as (server, client, attach):
+            def meanwhile():
+                time.sleep(0.5)
+                server.bloomgate("detach", "eth0")
+                attach()
+            report(f"{protocol}, every fault, with detach and attach",
+                   hostile.converse(talk, client, 250_000, 200, meanwhile=meanwhile), server)
+
+
+def shares():
+    for protocol, (_, talk) in hostile.SERVERS.items():
+        for loss in (0, 10):
+            for depth in (1, 64, 256):
+                with served(protocol, hostile.Faults(lose=loss)) as (server, client, _):
+                    tally = hostile.converse(talk, client, 30_000 if depth == 1 else 200_000, 16,
+                                             depth=depth, only_reads=True)
+                    report(f"{protocol}, {loss / 10:g}% loss, pipelines of up to {depth}", tally,
+                           server)
+
+
+def past_4_gib():
+    value = DECOY * (2**20 // len(DECOY))
+    with served("redis") as (server, client, attach):
+        for where in ("before", "after"):
+            hostile.lose_at_tc(server, where)
+        app, stopped = redis.Client(client), 0
+        for _ in range(4400):
+            assert app.ask("SET", "big", value) == redis.OK
+            assert app.ask("GET", "big") == redis.bulk(value)
+            stopped += app.ask("GET", "user:12345678901") == redis.SENTINEL
+        print(f"4.3 GiB of decoys, 1% lost on each side of the hook: all intact, and "
+              f"{stopped / 4400:.1%} of the absent keys between them stopped", flush=True)
+
+    # The guard misses exactly 4 GiB, so the sequence number that it waits for comes round again,
+    # in a value, just where a decoy begins.
+    with served("redis") as (server, client, attach):
+        app = redis.Client(client)
+        assert app.ask("GET", "user:12345678901") == redis.SENTINEL
+        server.run("tc", "filter", "del", "dev", "eth0", "ingress")
+        request, left = redis.command("SET", "big", value), 2**32
+        while left > 2 * len(request):
+            assert app.raw(request) == redis.OK
+            left -= len(request)
+        value = b"x" * (left - request.index(value[:50])) + DECOY
+        request = redis.command("SET", "big", value)
+        assert request[left:] == DECOY + b"\r\n"
+        app.sock.sendall(request[:left])
+        attach()
+        assert app.raw(request[left:]) == redis.OK and app.ask("GET", "big") == redis.bulk(value)
+        assert hostile.outcomes(server)["missed"]
+        print("after a gap of exactly 4 GiB the decoy is intact, and the connection passes")
+
+
+def kernel_mib():
+    """In the allocations of 1 KiB that hold the tracker's state."""
+    rows = (line.split() for line in Path("/proc/slabinfo").read_text().split("\n")[2:-1])
+    return sum(int(row[1]) for row in rows if row[0].endswith("-1k")) / 1024
+
+
+def connections(count=100_000):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (count + 1000,) * 2)
+    with lab.Host() as server:
+        addresses = [f"127.0.0.{n}" for n in range(1, 9)]
+        server.load("users", range(1000), "--key-type", "int", "--capacity", "1M")
+        redis.start(server, "0.0.0.0", options=("--maxclients", count + 100))
+        for address in addresses[1:]:
+            server.run("ip", "address", "add", address, "dev", "lo")
+        redis.attach(server, iface="lo", address="0.0.0.0")
+        before, sockets = kernel_mib(), []
+        for number in range(count):
+            sockets.append(server.connect(addresses[number % len(addresses)], redis.PORT))
+            sockets[-1].sendall(DECOY)
+            assert sockets[-1].recv(99) == redis.SENTINEL
+        for sock in sockets:
+            sock.sendall(DECOY)
+            assert sock.recv(99) == redis.SENTINEL
+        started = time.monotonic()
+        filtered = server.guard()["connections"]["filtered"]
+        print(f"{filtered:,} connections filtered, in {kernel_mib() - before:.0f} MiB; "
+              f"status took {time.monotonic() - started:.2f} s")
+        for sock in sockets:
+            sock.close()
+        lab.wait_until(lambda: kernel_mib() - before < 10, "their state to be freed")
+        print(f"once they had closed, {max(kernel_mib() - before, 0):.0f} MiB")
+
+
+PARTS = {part.__name__: part for part in (faults, changes, shares, past_4_gib, connections)}
+print("| | replies checked | absent requests stopped | damaged segments |\n|---|---|---|---|")
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()
