@@ -71,6 +71,11 @@ BG_INLINE u64 bg_partial_word(const u8 *at, u64 count)
 	return bg_word(at) & bg_low_bytes(count);
 }
 
+BG_INLINE u64 bg_last_bytes(const u8 *text, u64 at, u64 len)
+{
+	return bg_partial_word(text + at, len & 7);
+}
+
 #else
 
 BG_INLINE u64 bg_opaque(u64 value)
@@ -108,6 +113,13 @@ BG_INLINE u64 bg_partial_word(const u8 *at, u64 count)
 		return 0;
 	return at[0] | (u64)at[count / 2] << (8 * (count / 2)) |
 	       (u64)at[count - 1] << (8 * (count - 1));
+}
+
+/* The len % 8 bytes that end a text, and begin at `at`: one load, if a word comes before them. */
+BG_INLINE u64 bg_last_bytes(const u8 *text, u64 at, u64 len)
+{
+	return len < 8 ? bg_partial_word(text, len)
+		       : bg_word(text + len - 8) >> 8 >> (~len % 8 * 8);
 }
 
 #endif

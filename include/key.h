@@ -41,7 +41,7 @@ BG_INLINE u64 bg_hash_text(const struct bg_secret *secret, const u8 *key, u64 le
 		}
 		bg_hash_word(&hasher, word);
 	}
-	word = bg_partial_word(key + at, len & 7);
+	word = bg_last_bytes(key, at, len);
 	if (fold) {
 		*unprintable |= bg_bytes_outside(word, ' ', '~') & bg_low_bytes(len);
 		word = bg_lower_case(word);
@@ -58,6 +58,12 @@ BG_INLINE bool bg_is_plain_int(const u8 *key, u64 len)
 	const u8 *digits = key + (key[0] == '-');
 	u64 count = len - (key[0] == '-'), at = 0, others = 0;
 
+#ifndef __bpf__
+	/* The usual id, in two words that may overlap. */
+	if (len - 8 <= 8 && key[0] > '0')
+		return (bg_bytes_in(bg_word(key), '0', '9') &
+			bg_bytes_in(bg_word(key + len - 8), '0', '9')) == BG_EACH(0x80);
+#endif
 	if (count - 1 >= 19 || (digits[0] == '0' && len > 1) || (digits[0] == '9' && count == 19))
 		return false;
 	for (; bg_below(at + 7, count, 16); at += 8)
@@ -67,32 +73,56 @@ BG_INLINE bool bg_is_plain_int(const u8 *key, u64 len)
 	return !others;
 }
 
-/* 32 hexadecimal digits in either case, bare or hyphenated as 8-4-4-4-12. */
-BG_INLINE u64 bg_hash_uuid(const struct bg_secret *secret, const u8 *key, u64 len)
+/* The 32 digits of a UUID that is bare or hyphenated as 8-4-4-4-12. False for any other form. */
+BG_INLINE bool bg_uuid_digits(const u8 *key, u64 len, u64 digits[4])
 {
-	struct bg_hasher hasher = bg_hash_begin(secret);
-	u64 words[4], others = 0;
-
 	if (len == 32) {
-		words[1] = bg_word(key + 8);
-		words[2] = bg_word(key + 16);
-		words[3] = bg_word(key + 24);
+		digits[1] = bg_word(key + 8);
+		digits[2] = bg_word(key + 16);
+		digits[3] = bg_word(key + 24);
 	} else if (len == 36 && key[8] == '-' && key[13] == '-' && key[18] == '-' &&
 		   key[23] == '-') {
-		words[1] = bg_half_word(key + 9) | (u64)bg_half_word(key + 14) << 32;
-		words[2] = bg_half_word(key + 19) | (u64)bg_half_word(key + 24) << 32;
-		words[3] = bg_word(key + 28);
+		digits[1] = bg_half_word(key + 9) | (u64)bg_half_word(key + 14) << 32;
+		digits[2] = bg_half_word(key + 19) | (u64)bg_half_word(key + 24) << 32;
+		digits[3] = bg_word(key + 28);
 	} else {
-		return BG_NO_HASH;
+		return false;
 	}
-	words[0] = bg_word(key);
-	for (int i = 0; i < 4; i++) {
-		u64 word = bg_lower_case(words[i]);
+	digits[0] = bg_word(key);
+	return true;
+}
 
-		others |= bg_bytes_outside(word, '0', '9') & bg_bytes_outside(word, 'a', 'f');
-		bg_hash_word(&hasher, word);
-	}
-	return others ? BG_NO_HASH : bg_hash_end(&hasher, 0, 32);
+/* In lower case, which for a hexadecimal digit is to set this bit. */
+#define BG_LOWER_HEX(word) ((word) | BG_EACH(0x20))
+
+BG_INLINE bool bg_uuid_is_hex(const u64 digits[4])
+{
+	u64 hex = BG_EACH(0x80);
+
+#pragma GCC unroll 4
+	for (int i = 0; i < 4; i++)
+		hex &= bg_bytes_in(digits[i], '0', '9') |
+		       bg_bytes_in(BG_LOWER_HEX(digits[i]), 'a', 'f');
+	return hex == BG_EACH(0x80);
+}
+
+BG_INLINE u64 bg_hash_uuid_digits(const struct bg_secret *secret, const u64 digits[4])
+{
+	struct bg_hasher hasher = bg_hash_begin(secret);
+
+#pragma GCC unroll 4
+	for (int i = 0; i < 4; i++)
+		bg_hash_word(&hasher, BG_LOWER_HEX(digits[i]));
+	return bg_hash_end(&hasher, 0, 32);
+}
+
+BG_INLINE u64 bg_hash_uuid(const struct bg_secret *secret, const u8 *key, u64 len)
+{
+	u64 digits[4];
+
+	return bg_uuid_digits(key, len, digits) && bg_uuid_is_hex(digits)
+		       ? bg_hash_uuid_digits(secret, digits)
+		       : BG_NO_HASH;
 }
 
 /* The hash of a requested key, or BG_NO_HASH if it has to pass unjudged. Names are in dns.h. */

@@ -1,7 +1,7 @@
 /*
- * libbloomgate beside libbloom: library KEYS LENGTH. Both are filled to capacity at 1% with the
- * same keys and asked for the same ones. Prints JSON: each case's median in ns a key, and share of
- * hits.
+ * libbloomgate beside libbloom: library KEYS TYPE LENGTH. Both are filled to capacity at 1% with
+ * the same keys and asked for the same ones. Prints JSON: each case's median in ns a key, and share
+ * of hits.
  */
 #include <bloom.h>
 #include <stdlib.h>
@@ -11,15 +11,15 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/pins.h"
-#include "filter/build.h"
-
 #include "bloomgate.h"
+#include "filter/build.h"
 
 #define QUERIES 500000
 #define BATCH 250
 #define ROUNDS 7
 
-static u64 key_count, key_len;
+static struct bg_options options = {.name = "library", .fp_rate = 0.01};
+static u64 key_len;
 static u8 *text;
 static struct bloom peer;
 static struct bloomgate *filter;
@@ -32,22 +32,34 @@ static void require(bool succeeded)
 	exit(2);
 }
 
-/* Distinct for each number, and never ending in a space, which would pass unjudged. */
+/* Distinct for each number, and spelled so that the filter's key type judges it. */
 static void spell(u8 *key, u64 number)
 {
-	memset(key, 'k', key_len);
-	bg_put_word(key + key_len - 8, (number * 0x9e3779b97f4a7c15ULL) << 8 >> 8 | (u64)'k' << 56);
+	u64 mixed = number * 0x9e3779b97f4a7c15ULL;
+
+	if (options.key_type == BG_KEY_INT) {
+		key[0] = '1';
+		for (u64 i = key_len - 1; i; i--, number /= 10)
+			key[i] = (u8)('0' + number % 10);
+	} else if (options.key_type == BG_KEY_BYTES) {
+		memset(key, 'k', key_len);
+		memcpy(key + key_len - 8, &mixed, 7);
+	} else {
+		for (u64 i = 0; i < key_len - 8; i++)
+			key[i] = (u8) "0190b6f2-7c3e-7d41-9a58-c01d"[i % 28];
+		for (u64 i = key_len - 8; i < key_len; i++, mixed /= 16)
+			key[i] = (u8) "0123456789abcdef"[mixed % 16];
+	}
 }
 
 static void fill_both(void)
 {
-	struct bg_options options = {.name = "library", .capacity = key_count, .fp_rate = 0.01};
 	struct bg_build *build = bg_build_begin(&options, &(struct bg_origin){0}, NULL);
 	struct bg_sink *sink;
 
-	require(build && !bloom_init(&peer, (int)key_count, options.fp_rate));
+	require(build && !bloom_init(&peer, (int)options.capacity, options.fp_rate));
 	sink = bg_build_sink(build);
-	for (u64 i = 0; i < key_count; i++) {
+	for (u64 i = 0; i < options.capacity; i++) {
 		spell(text, i);
 		require(!sink->put(sink, text, key_len));
 		bloom_add(&peer, text, (int)key_len);
@@ -59,13 +71,14 @@ static void fill_both(void)
 }
 
 /* New ones for each timing, so that none finds its blocks in the cache from the last. */
-static void draw_keys(bool present)
+static void draw_keys(unsigned present)
 {
 	static u64 drawn;
 
 	for (u64 i = 0; i < QUERIES; i++, drawn++)
-		spell(text + i * key_len,
-		      present ? bg_hash_derive(drawn, 1) % key_count : key_count + drawn);
+		spell(text + i * key_len, bg_hash_derive(drawn, 2) % 100 < present
+						  ? bg_hash_derive(drawn, 1) % options.capacity
+						  : options.capacity + drawn);
 }
 
 #define ONE_BY_ONE(name, call)                                                          \
@@ -115,7 +128,7 @@ static u64 batch_marks(void)
 struct trial {
 	const char *name;
 	u64 (*run)(void);
-	bool present;
+	unsigned present; /* percent */
 	double times[ROUNDS];
 	u64 hits;
 };
@@ -158,24 +171,28 @@ static void run_trials(json_t *results, struct trial *trials, size_t count, size
 int main(int count, char **words)
 {
 	struct trial checks[] = {
-		{.name = "libbloom present", .run = peer_checks, .present = true},
+		{.name = "libbloom present", .run = peer_checks, .present = 100},
 		{.name = "libbloom absent", .run = peer_checks},
-		{.name = "single present", .run = single_checks, .present = true},
+		{.name = "libbloom mixed", .run = peer_checks, .present = 50},
+		{.name = "single present", .run = single_checks, .present = 100},
 		{.name = "single absent", .run = single_checks},
-		{.name = "batch present", .run = batch_checks, .present = true},
+		{.name = "single mixed", .run = single_checks, .present = 50},
+		{.name = "batch present", .run = batch_checks, .present = 100},
 		{.name = "batch absent", .run = batch_checks},
+		{.name = "batch mixed", .run = batch_checks, .present = 50},
 	};
 	struct trial marks[] = {
-		{.name = "libbloom new", .run = peer_marks},
-		{.name = "single new", .run = single_marks},
-		{.name = "batch new", .run = batch_marks},
+		{.name = "libbloom mark", .run = peer_marks},
+		{.name = "single mark", .run = single_marks},
+		{.name = "batch mark", .run = batch_marks},
 	};
 	json_t *results = json_object();
 
-	key_count = count == 3 ? strtoull(words[1], NULL, 10) : 0;
-	key_len = count == 3 ? strtoull(words[2], NULL, 10) : 0;
-	bg_set_error("usage: library KEYS LENGTH, with a length of 8 to %d", BG_KEY_MAX);
-	require(key_count && key_len >= 8 && key_len <= BG_KEY_MAX);
+	key_len = count == 4 ? strtoull(words[3], NULL, 10) : 0;
+	bg_set_error("usage: library KEYS TYPE LENGTH, with a length of 8 to %d", BG_KEY_MAX);
+	require(key_len >= 8 && key_len <= BG_KEY_MAX &&
+		!bg_option_set(&options, bg_option_find("capacity", ~0U), words[1]) &&
+		!bg_option_set(&options, bg_option_find("key-type", ~0U), words[2]));
 	text = malloc(QUERIES * key_len);
 	require(text);
 	fill_both();

@@ -52,7 +52,7 @@ static void the_vector_probe_reads_the_same_positions(void **state)
 	}
 }
 
-/* One of every length up to past the limit, then mostly well-spelled ones. */
+/* One of every length up to past the limit, then short ones. Every fourth is oddly spelled. */
 static void draw_keys(struct bloomgate_key *keys, u8 key_type)
 {
 	static char text[KEYS][BG_KEY_MAX + 10];
@@ -70,6 +70,8 @@ static void draw_keys(struct bloomgate_key *keys, u8 key_type)
 		else
 			for (size_t at = 0; at < len; at++)
 				text[i][at] = (char)(' ' + random_below(95));
+		if (i % 4 == 3 && key_type != BG_KEY_BYTES)
+			text[i][random_below((u32)len)] = "\x10\x19\xb5\xe1"[random_below(4)];
 		keys[i] = (struct bloomgate_key){text[i], len};
 	}
 }
@@ -101,12 +103,12 @@ static void compare_ways(struct bg_options options)
 		assert_false(maybe[at + count]);
 	}
 	for (size_t i = 0; i < KEYS; i++) {
-		assert_true(maybe[i] || i % 2);
+		assert_true(maybe[i] || i % 4 == 1 || (i % 2 && options.key_type == BG_KEY_BYTES));
 		assert_int_equal(bloomgate_check(filter, keys[i].data, keys[i].len), maybe[i]);
 		assert_int_equal(bloomgate_check(unmapped, keys[i].data, keys[i].len), maybe[i]);
 		absent += !maybe[i];
 	}
-	assert_true(absent > KEYS / 8 && added > KEYS / 8);
+	assert_true(absent > KEYS / 20 && added > KEYS / 8);
 	bloomgate_close(filter);
 	bloomgate_close(unmapped);
 }

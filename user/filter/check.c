@@ -88,12 +88,15 @@ BG_INLINE bool probe_any(const struct bg_held *live, u64 hash)
 	return bg_bitmap_holds(bg_memory_block, live->blocks, &live->shape, hash);
 }
 
-/* The prefetch leaves for memory a few instructions before the loads could. */
+BG_INLINE struct bg_spot only_spot(const struct bg_held *live, u64 hash)
+{
+	return bg_spot(&(struct bg_shape){.blocks = live->shape.blocks}, hash, 0);
+}
+
 BG_WIDE BG_INLINE bool probe_one_block(const struct bg_held *live, u64 hash)
 {
-	struct bg_spot spot = bg_spot(&(struct bg_shape){.blocks = live->shape.blocks}, hash, 0);
+	struct bg_spot spot = only_spot(live, hash);
 
-	__builtin_prefetch(&live->blocks[spot.block]);
 	return bg_block_holds_wide(&live->blocks[spot.block], spot, live->shape.per_block);
 }
 
@@ -157,64 +160,99 @@ void bloomgate_check_many(struct bloomgate *filter, const struct bloomgate_key *
 }
 
 /*
- * One key. The ways below differ only in what the compiler knows, and each is a function of its own
- * so that the usual case saves no registers for the others.
+ * One key. The CPU goes on into the caller's next lookups while this one waits for memory, as far
+ * as a few hundred instructions. So each key type has a function of its own, with nothing to spare.
  */
 #define APART static __attribute__((noinline))
 
-BG_INLINE bool check_one(struct bloomgate *filter, const struct bg_snapshot *snapshot,
-			 const void *key, size_t len, prober *probe)
+APART bool check_any(struct bloomgate *filter, const void *key, size_t len)
 {
+	const struct bg_snapshot *snapshot = current(filter);
 	bool maybe;
 
-	if (BG_LIKELY(is_mapped(&snapshot->live) &&
-		      check_mapped(snapshot, &(struct bloomgate_key){key, len}, 1, &maybe, probe)))
+	if (is_mapped(&snapshot->live) &&
+	    check_mapped(snapshot, &(struct bloomgate_key){key, len}, 1, &maybe, probe_any))
 		return maybe;
 	return bg_judge_key(filter, key, len) != BG_ABSENT;
 }
 
-APART bool check_any_shape(struct bloomgate *filter, const void *key, size_t len)
+/* bg_key_hash(), in the order that lets the block travel while the spelling is looked at. */
+BG_INLINE u64 hash_and_fetch(const struct bg_snapshot *snapshot, u32 type, const void *key, u64 len)
 {
-	return check_one(filter, current(filter), key, len, probe_any);
+	const struct bg_secret *secret = &snapshot->state->secret;
+	u64 digits[4], hash = BG_NO_HASH;
+
+	if (type != BG_KEY_UUID)
+		hash = bg_key_hash(secret, type == BG_KEY_INT ? BG_KEY_BYTES : type, key, len);
+	else if (bg_uuid_digits(key, len, digits))
+		hash = bg_hash_uuid_digits(secret, digits);
+	if (BG_UNLIKELY(hash == BG_NO_HASH))
+		return BG_NO_HASH;
+	__builtin_prefetch(&snapshot->live.blocks[only_spot(&snapshot->live, hash).block]);
+	if (type == BG_KEY_INT && BG_UNLIKELY(!bg_is_plain_int(key, len)))
+		return BG_NO_HASH;
+	return type == BG_KEY_UUID && BG_UNLIKELY(!bg_uuid_is_hex(digits)) ? BG_NO_HASH : hash;
 }
 
-BG_WIDE APART bool check_any_type(struct bloomgate *filter, const void *key, size_t len,
-				  const struct bg_snapshot *snapshot)
-{
-	return check_one(filter, snapshot, key, len, probe_one_block);
-}
-
-/* The same call each time: told the count of words in an id or a UUID, the compiler drops a loop.
- */
-BG_INLINE u64 hash_bytes(const struct bg_secret *secret, const void *key, u64 len)
+/* The same call each time: told the count of words, the compiler drops its loops over them. */
+BG_INLINE u64 hash_unrolled(const struct bg_snapshot *snapshot, u32 type, const void *key, u64 len)
 {
 	if (len / 8 == 1)
-		return bg_key_hash(secret, BG_KEY_BYTES, key, 8 + len % 8);
+		return hash_and_fetch(snapshot, type, key, 8 + len % 8);
+	if (len < 8)
+		return hash_and_fetch(snapshot, type, key, len % 8);
 	if (len == 16)
-		return bg_key_hash(secret, BG_KEY_BYTES, key, 16);
-	return bg_key_hash(secret, BG_KEY_BYTES, key, len);
+		return hash_and_fetch(snapshot, type, key, 16);
+	return hash_and_fetch(snapshot, type, key, len);
 }
 
-BG_WIDE static bool check_wide(struct bloomgate *filter, const void *key, size_t len)
+/* Apart, so that the others have no branch on the bits, which mixed keys would mispredict. */
+APART bool passes_anyway(const struct bg_snapshot *snapshot, u64 lease, bool maybe)
 {
-	const struct bg_snapshot *snapshot = current(filter);
-	const struct bg_held *live = &snapshot->live;
-	const struct bg_generation *generation = live->generation;
-	bool maybe;
-	u64 hash;
-
-	if (BG_UNLIKELY(!is_one_block(&live->shape)))
-		return check_any_shape(filter, key, len);
-	if (BG_UNLIKELY(live->shape.key_type != BG_KEY_BYTES || !live->blocks ||
-			!is_armed_for_good(generation, read_lease(snapshot))))
-		return check_any_type(filter, key, len, snapshot);
-	hash = hash_bytes(&snapshot->state->secret, key, len);
-	maybe = BG_UNLIKELY(hash == BG_NO_HASH) || probe_one_block(live, hash);
-	return BG_LIKELY(still_holds(snapshot)) ? maybe : check_any_shape(filter, key, len);
+	return maybe || confirm(snapshot, lease) != BG_ABSENT || !still_holds(snapshot);
 }
+
+/* A swap in the middle of it is a doubt like any other. */
+BG_WIDE BG_INLINE bool check_block(const struct bg_snapshot *snapshot, u32 type, const void *key,
+				   size_t len)
+{
+	u64 lease = read_lease(snapshot), hash = hash_unrolled(snapshot, type, key, len);
+	bool maybe;
+
+	if (BG_UNLIKELY(hash == BG_NO_HASH))
+		return true;
+	maybe = probe_one_block(&snapshot->live, hash);
+	if (BG_LIKELY(is_armed_for_good(snapshot->live.generation, lease) && still_holds(snapshot)))
+		return maybe;
+	return passes_anyway(snapshot, lease, maybe);
+}
+
+#define CHECK_TYPE(name, type)                                                                   \
+	BG_WIDE APART bool name(const struct bg_snapshot *snapshot, const void *key, size_t len) \
+	{                                                                                        \
+		return check_block(snapshot, type, key, len);                                    \
+	}
+
+CHECK_TYPE(check_bytes, BG_KEY_BYTES)
+CHECK_TYPE(check_nocase, BG_KEY_NOCASE)
+CHECK_TYPE(check_int, BG_KEY_INT)
+CHECK_TYPE(check_uuid, BG_KEY_UUID)
 
 bool bloomgate_check(struct bloomgate *filter, const void *key, size_t len)
 {
-	return BG_LIKELY(bg_cpu_is_wide()) ? check_wide(filter, key, len)
-					   : check_any_shape(filter, key, len);
+	const struct bg_snapshot *snapshot = current(filter);
+	const struct bg_held *live = &snapshot->live;
+
+	if (BG_LIKELY(bg_cpu_is_wide() && live->blocks && is_one_block(&live->shape) &&
+		      still_holds(snapshot))) {
+		if (BG_LIKELY(live->shape.key_type == BG_KEY_BYTES))
+			return check_bytes(snapshot, key, len);
+		if (live->shape.key_type == BG_KEY_INT)
+			return check_int(snapshot, key, len);
+		if (live->shape.key_type == BG_KEY_UUID)
+			return check_uuid(snapshot, key, len);
+		if (live->shape.key_type == BG_KEY_NOCASE)
+			return check_nocase(snapshot, key, len);
+	}
+	return check_any(filter, key, len);
 }

@@ -56,9 +56,12 @@ BG_WIDE BG_INLINE bool bg_lanes_hold(const struct bg_block *block, __m256i lanes
 	__m256i bit =
 		_mm256_sllv_epi32(_mm256_loadu_si256((const void *)(used + BG_PROBE_LANES - count)),
 				  _mm256_srli_epi32(_mm256_slli_epi32(lanes, 4), 27));
-	__m256 first = (__m256)_mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves), word);
-	__m256 second = (__m256)_mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves + 1), word);
+	__m256 first, second;
 
+	/* Keeps the loads last: the CPU runs only so far past one that waits. */
+	__asm__("" : "+r"(halves) : "x"(word), "x"(bit));
+	first = (__m256)_mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves), word);
+	second = (__m256)_mm256_permutevar8x32_epi32(_mm256_loadu_si256(halves + 1), word);
 	return _mm256_testc_si256((__m256i)_mm256_blendv_ps(first, second, (__m256)lanes), bit);
 }
 
