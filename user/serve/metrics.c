@@ -55,6 +55,11 @@ static const struct family outcome_families[] = {
 	{0},
 };
 
+static const struct family connection_families[] = {
+	{"guard_connections", "count", "Open connections: filtered, unseen, or why they pass."},
+	{0},
+};
+
 static const struct family pattern_families[] = {
 	{"pattern_armed", "armed", "1 if the key pattern may stop requests, 0 if all pass."},
 	{0},
@@ -80,7 +85,7 @@ static const struct family endpoint_families[] = {
 
 /* The format lists a family's samples together, so series are gathered first: [labels, values]. */
 struct gathered {
-	json_t *filters, *followings, *guards, *outcomes, *patterns;
+	json_t *filters, *followings, *guards, *outcomes, *connections, *patterns;
 };
 
 /* Takes over `values`. */
@@ -105,6 +110,27 @@ static void gather_filter(const struct gathered *all, json_t *filter)
 	json_decref(labels);
 }
 
+/* A series that has one more label than `labels`, and a "count". */
+static void add_count(json_t *series, json_t *labels, const char *label, const char *value,
+		      json_t *count)
+{
+	json_object_set_new(labels, label, json_string(value));
+	add_series(series, labels, count ? json_pack("{sO}", "count", count) : NULL);
+	json_object_del(labels, label);
+}
+
+static void gather_connections(json_t *series, json_t *labels, const json_t *connections)
+{
+	json_t *each;
+	size_t i;
+
+	add_count(series, labels, "state", "filtered", json_object_get(connections, "filtered"));
+	add_count(series, labels, "state", "unseen", json_object_get(connections, "unseen"));
+	json_array_foreach(json_object_get(connections, "unfiltered"), i, each)
+		add_count(series, labels, "state", bg_json_string(each, "reason"),
+			  json_object_get(each, "count"));
+}
+
 static void gather_guard(const struct gathered *all, json_t *guard)
 {
 	json_t *labels = json_object(), *each;
@@ -117,11 +143,9 @@ static void gather_guard(const struct gathered *all, json_t *guard)
 	copy_label(labels, "listen", guard, "listen");
 	copy_label(labels, "protocol", guard, "protocol");
 	add_series(all->guards, labels, json_incref(guard));
-	json_object_foreach(json_object_get(guard, "outcomes"), name, each) {
-		json_object_set_new(labels, "outcome", json_string(name));
-		add_series(all->outcomes, labels, json_pack("{sO}", "count", each));
-	}
-	json_object_del(labels, "outcome");
+	json_object_foreach(json_object_get(guard, "outcomes"), name, each)
+		add_count(all->outcomes, labels, "outcome", name, each);
+	gather_connections(all->connections, labels, json_object_get(guard, "connections"));
 	json_array_foreach(json_object_get(guard, "patterns"), i, each) {
 		copy_label(labels, "key", each, "key");
 		copy_label(labels, "filter", each, "filter");
@@ -199,6 +223,7 @@ void bg_metrics_write(struct evbuffer *out, const json_t *status)
 		.followings = json_array(),
 		.guards = json_array(),
 		.outcomes = json_array(),
+		.connections = json_array(),
 		.patterns = json_array(),
 	};
 	json_t *each;
@@ -214,6 +239,7 @@ void bg_metrics_write(struct evbuffer *out, const json_t *status)
 	write_families(out, following_families, all.followings);
 	write_families(out, guard_families, all.guards);
 	write_families(out, outcome_families, all.outcomes);
+	write_families(out, connection_families, all.connections);
 	write_families(out, pattern_families, all.patterns);
 	each = endpoint_values();
 	write_families(out, endpoint_families, each ? json_pack("[[{} o]]", each) : NULL);
