@@ -45,7 +45,8 @@ CONVERSATION = [
     ("BF.CARD pets", ":2"),
     ("BF.CARD bad", ":0"),
     ("BF.INFO pets", *(f"{head} +Capacity :500 +Size :N +Number of filters :1 "
-                       "+Number of items inserted :2 +Expansion rate :0" for head in ("*10", "%5"))),
+                       "+Number of items inserted :2 +Expansion rate :0"
+                       for head in ("*10", "%5"))),
     ("BF.INFO pets capacity", "*1 :500", "%1 +Capacity :500"),
     ("BF.INFO pets ITEMS", "*1 :2", "%1 +Number of items inserted :2"),
     ("BF.INFO pets colour", "-Invalid information value"),

@@ -93,7 +93,8 @@ def test_unix_socket(host, tmp_path):
         daemon.kill()
         daemon.start()
         assert stat.S_IMODE(path.stat().st_mode) == 0o660
-        host.bloomgate("run", daemon.path, status=2, env={"BLOOMGATE_PIN_ROOT": f"{host.pin_root}2"})
+        host.bloomgate("run", daemon.path, status=2,
+                       env={"BLOOMGATE_PIN_ROOT": f"{host.pin_root}2"})
         assert host.run("redis-cli", "-s", path, "PING").stdout == "PONG\n"
     assert not path.exists()
 

@@ -115,23 +115,26 @@ static void compare_ways(struct bg_options options)
 
 static void batches_and_single_keys_agree(void **state)
 {
-	static const struct bg_options shapes[] = {
-		{.capacity = KEYS / 2, .fp_rate = 0.2},
-		{.capacity = KEYS / 2, .fp_rate = 0.01},
-		{.capacity = KEYS / 4, .fp_rate = 1e-3},
-		{.capacity = KEYS / 2, .fp_rate = 1e-9},
-		{.bits = 3001, .hashes = 3},
-		{.bits = 3001, .hashes = 1},
+	static const struct {
+		u64 capacity;
+		double fp_rate;
+		u64 bits, hashes;
+	} shapes[] = {
+		{KEYS / 2, 0.2, 0, 0},	{KEYS / 2, 0.01, 0, 0}, {KEYS / 4, 1e-3, 0, 0},
+		{KEYS / 2, 1e-9, 0, 0}, {0, 0, 3001, 3},	{0, 0, 3001, 1},
 	};
 
 	random_seed(2);
 	for (size_t i = 0; i < BG_COUNT(shapes); i++) {
-		for (u8 type = BG_KEY_BYTES; type <= BG_KEY_UUID; type++) {
-			struct bg_options options = shapes[i];
+		for (int type = BG_KEY_BYTES; type <= BG_KEY_UUID; type++) {
+			struct bg_options options = {.name = "f",
+						     .key_type = (u8)type,
+						     .journal = 1024,
+						     .capacity = shapes[i].capacity,
+						     .fp_rate = shapes[i].fp_rate,
+						     .bits = shapes[i].bits,
+						     .hashes = shapes[i].hashes};
 
-			options.name = "f";
-			options.key_type = type;
-			options.journal = 1024;
 			compare_ways(options);
 			assert_ok(bg_remove_filter(PIN_ROOT, "f"));
 		}
