@@ -5,6 +5,7 @@
 #ifndef BG_DATAGRAM_H
 #define BG_DATAGRAM_H
 
+#include "protocol/dns.h"
 #include "protocol/memcached.h"
 
 #define BG_TTL 64
@@ -15,6 +16,8 @@ BG_INLINE u32 bg_datagram_serve(const struct bg_guard *guard, struct bg_exchange
 	switch (guard->protocol) {
 	case BG_PROTOCOL_MEMCACHED_UDP:
 		return memcached_serve(guard, exchange);
+	case BG_PROTOCOL_DNS:
+		return dns_serve(guard, exchange);
 	default:
 		return BG_OTHER_COMMAND;
 	}
@@ -130,7 +133,7 @@ BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
 				     bg_sum_datagram(&exchange->reply, exchange->reply_len));
 	exchange->reply.udp.check = check ? check : 0xffff;
 
-	if (ctx_resize(ctx, frame_len))
+	if (ctx_resize(ctx, frame_len, offloaded))
 		return BG_TOO_BIG;
 	ctx_store(ctx, bg_frame(&exchange->reply, packet),
 		  bg_bounded(frame_len - 1, BG_PAYLOAD_MASK) + 1);

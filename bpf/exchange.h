@@ -33,7 +33,7 @@ struct bg_exchange {
 	 * A protocol's place in the request, and its outcome so far. The verifier does not follow
 	 * values in a map, so a loop that keeps them here is verified in one turn.
 	 */
-	u32 at, outcome;
+	u32 at, end, outcome, spare;
 	struct bg_datagram request, reply;
 } __attribute__((aligned(8)));
 
@@ -67,16 +67,19 @@ BG_INLINE void bg_reply_word(struct bg_exchange *exchange, u64 word, u32 len)
 
 #define bg_reply_text(exchange, text) bg_reply_word(exchange, BG_WORD_OF(text), sizeof(text) - 1)
 
+/* May copy up to seven bytes more. */
+BG_INLINE void bg_copy_words(u8 *to, const u8 *from, u64 len, u64 limit)
+{
+	for (u64 at = 0; bg_below(at, len, limit); at += 8)
+		bg_put_word(to + at, bg_word(from + at));
+}
+
 BG_VERIFIED_ALONE int bg_reply_bytes(struct bg_exchange *exchange, const struct bg_key *from,
 				     u32 len)
 {
-	u8 *to;
-
 	if (!exchange || !from)
 		return 0;
-	to = bg_reply_end(exchange);
-	for (u32 at = 0; bg_below(at, len, BG_KEY_MAX); at += 8)
-		bg_put_word(to + at, bg_word(from->bytes + at));
+	bg_copy_words(bg_reply_end(exchange), from->bytes, len, BG_KEY_MAX);
 	exchange->reply_len += len;
 	return 0;
 }

@@ -4,17 +4,42 @@
 
 #include "maps.h"
 
+/* A bitmap, and its place in `bitmaps`. While a program runs, that place can only be emptied. */
+struct bg_bitmap {
+	void *map;
+	u32 slot;
+};
+
 /* A filter's live generation. It stays valid until the program returns. */
 struct bg_view {
 	struct bg_state *state;
 	struct bg_generation *generation;
-	void *bitmap;
+	struct bg_bitmap bitmap;
 	u64 lease;
 };
 
-BG_INLINE const struct bg_block *bg_map_block(void *bitmap, u32 index)
+BG_INLINE struct bg_bitmap bg_bitmap_at(u32 slot)
 {
-	return bg_element(bitmap, index);
+	return (struct bg_bitmap){bg_element(&bitmaps, slot), slot};
+}
+
+BG_INLINE const struct bg_block *bg_map_block(void *map, u32 index)
+{
+	return bg_element(map, index);
+}
+
+/* Most filters give a key one block. The loop over more is long, so it is verified just once. */
+BG_VERIFIED_ALONE int bg_later_blocks_hold(u32 slot, const struct bg_shape *shape, u64 hash)
+{
+	void *map = bg_bitmap_at(slot).map;
+
+	return !map || !shape || bg_later_spots_hold(bg_map_block, map, shape, hash);
+}
+
+BG_INLINE bool bg_map_holds(const struct bg_bitmap *bitmap, const struct bg_shape *shape, u64 hash)
+{
+	return bg_spot_holds(bg_map_block, bitmap->map, shape, hash, 0) &&
+	       (shape->spread == 1 || bg_later_blocks_hold(bitmap->slot, shape, hash));
 }
 
 /* Returns BG_ABSENT if the view can be used, else the reason for passing. */
@@ -29,8 +54,8 @@ BG_INLINE u32 bg_view_open(struct bg_view *view, const struct bg_pattern *patter
 	if (!view->state || view->state->id != pattern->filter_id)
 		return BG_NOT_LOADED;
 	live = bg_epoch_live(BG_READ(view->state->epoch));
-	view->bitmap = bg_element(&bitmaps, bg_bitmap_slot(pattern->filter_slot, live));
-	if (!live || !view->bitmap)
+	view->bitmap = bg_bitmap_at(bg_bitmap_slot(pattern->filter_slot, live));
+	if (!live || !view->bitmap.map)
 		return BG_NOT_LOADED;
 	view->generation = &view->state->generations[bg_bounded(live, 1)];
 	if (!(pattern->key_types & BG_TYPE(view->generation->shape.key_type & 7)))
@@ -43,7 +68,7 @@ BG_INLINE u32 bg_view_open(struct bg_view *view, const struct bg_pattern *patter
 
 BG_INLINE bool bg_view_holds(const struct bg_view *view, u64 hash)
 {
-	return bg_bitmap_holds(bg_map_block, view->bitmap, &view->generation->shape, hash);
+	return bg_map_holds(&view->bitmap, &view->generation->shape, hash);
 }
 
 /* The bitmap lacks the key: returns BG_ABSENT if the filter may say so, else why not. */

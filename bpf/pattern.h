@@ -36,7 +36,10 @@ BG_INLINE const struct bg_key *bg_key_in(const struct bg_pattern *pattern,
 	return (const void *)(text->bytes + bg_bounded(pattern->prefix_len, BG_AFFIX_MAX));
 }
 
-/* Worked out anew for each use: the verifier follows each length that a loop has told apart. */
+/*
+ * The verifier follows each length that a loop has told apart for as long as it is kept, so here
+ * and below a loop gets a length of its own.
+ */
 BG_INLINE u64 bg_key_len(const struct bg_pattern *pattern, u64 text_len)
 {
 	return bg_opaque(text_len) - pattern->prefix_len - pattern->suffix_len;
@@ -47,10 +50,10 @@ BG_INLINE bool bg_pattern_fits(const struct bg_pattern *pattern, const struct bg
 {
 	if (len <= (u64)pattern->prefix_len + pattern->suffix_len)
 		return false;
-	return bg_has_affix(text->bytes, pattern->prefix, pattern->prefix_len) &&
+	return bg_has_affix(text->bytes, pattern->prefix, BG_READ(pattern->prefix_len)) &&
 	       (!pattern->suffix_len ||
 		bg_has_affix(text->bytes + bg_bounded(len - pattern->suffix_len, BG_TEXT_MAX),
-			     pattern->suffix, pattern->suffix_len)) &&
+			     pattern->suffix, BG_READ(pattern->suffix_len))) &&
 	       (!pattern->segmented || bg_is_one_segment(pattern, bg_key_in(pattern, text)->bytes,
 							 bg_key_len(pattern, len)));
 }

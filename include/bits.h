@@ -72,19 +72,30 @@ BG_INLINE bool bg_block_holds(const struct bg_block *block, struct bg_spot spot,
 /* How a side reaches a block of its bitmaps. NULL means that the block cannot be read. */
 typedef const struct bg_block *bg_block_reader(void *bitmap, u32 index);
 
+BG_INLINE bool bg_spot_holds(bg_block_reader *read, void *bitmap, const struct bg_shape *shape,
+			     u64 hash, u32 number)
+{
+	struct bg_spot spot = bg_spot(shape, hash, number);
+	const struct bg_block *block = read(bitmap, spot.block);
+
+	return !block || bg_block_holds(block, spot, shape->per_block);
+}
+
+BG_INLINE bool bg_later_spots_hold(bg_block_reader *read, void *bitmap,
+				   const struct bg_shape *shape, u64 hash)
+{
+	for (u32 i = 1; bg_below(i, shape->spread, BG_SPREAD_MAX); i++)
+		if (!bg_spot_holds(read, bitmap, shape, hash, i))
+			return false;
+	return true;
+}
+
 BG_INLINE bool bg_bitmap_holds(bg_block_reader *read, void *bitmap, const struct bg_shape *shape,
 			       u64 hash)
 {
-	for (u32 i = 0; i < BG_SPREAD_MAX; i++) {
-		struct bg_spot spot = bg_spot(shape, hash, i);
-		const struct bg_block *block = read(bitmap, spot.block);
+	bool first = bg_spot_holds(read, bitmap, shape, hash, 0);
 
-		if (block && !bg_block_holds(block, spot, shape->per_block))
-			return false;
-		if (i + 1 >= shape->spread)
-			break;
-	}
-	return true;
+	return shape->spread == 1 ? first : first && bg_later_spots_hold(read, bitmap, shape, hash);
 }
 
 #endif

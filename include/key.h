@@ -125,7 +125,7 @@ BG_INLINE u64 bg_hash_uuid(const struct bg_secret *secret, const u8 *key, u64 le
 		       : BG_NO_HASH;
 }
 
-/* The hash of a requested key, or BG_NO_HASH if it has to pass unjudged. Names are in dns.h. */
+/* The hash of a requested key, or BG_NO_HASH if it has to pass unjudged. DNS has names.h. */
 BG_INLINE u64 bg_key_hash(const struct bg_secret *secret, u32 type, const u8 *key, u64 len)
 {
 	u64 unprintable = 0, hash;

@@ -69,9 +69,10 @@ int bg_root_lock(const char *root)
 	if (bg_root_verify(root))
 		return -1;
 	for (;;) {
-		/* Others may enter, to reach the filters that their groups were given. */
+		/* Others may enter, to reach the filters that their groups were given. If they
+		 * could read the folder, they could hold its lock. */
 		if (!mkdir(root, 0700))
-			chmod(root, 0755);
+			chmod(root, 0711);
 		else if (errno != EEXIST)
 			return fail_on_pin("create", root);
 		lock = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -17,6 +17,7 @@
 #include "filter/replay.h"
 #include "filter/sizing.h"
 #include "filter/swap.h"
+#include "filter/zones.h"
 
 #define DEFAULT_GRACE (60 * BG_SECOND)
 #define HEADROOM 1.25
@@ -32,6 +33,7 @@ struct bg_build {
 	u32 group;
 	struct bg_generation generation;
 	struct bg_hashes hashes;
+	struct bg_zones *zones; /* of a dns filter */
 	struct bg_sink *sink;
 	struct bg_replay replay;
 };
@@ -206,9 +208,13 @@ static int begin(struct bg_build *build, const struct bg_origin *origin)
 	    bg_replay_begin(&build->replay, &build->store.journal, generation))
 		return -1;
 	build->hashes.secret = build->store.state->secret;
-	build->hashes.rule =
-		(struct bg_key_rule){generation->shape.key_type, generation->collation};
-	build->sink = bg_hashes_sink(&build->hashes);
+	build->hashes.rule = bg_build_rule(build);
+	if (generation->shape.key_type == BG_KEY_DNS) {
+		build->zones = bg_zones_begin(&build->hashes, options->unsigned_zones);
+		build->sink = build->zones ? bg_zones_sink(build->zones) : NULL;
+	} else {
+		build->sink = bg_hashes_sink(&build->hashes);
+	}
 	return build->sink ? 0 : -1;
 }
 
@@ -250,7 +256,7 @@ struct bg_sink *bg_build_sink(struct bg_build *build)
 
 struct bg_key_rule bg_build_rule(const struct bg_build *build)
 {
-	return build->hashes.rule;
+	return (struct bg_key_rule){build->generation.shape.key_type, build->generation.collation};
 }
 
 int bg_build_collect(struct bg_build *build)
@@ -265,6 +271,8 @@ static int size_generation(struct bg_build *build)
 	u64 earlier = bg_store_live(&build->store)->loaded;
 	u64 found = counts.hashes + build->replay.count;
 
+	if (build->zones && bg_zones_finish(build->zones, &counts, generation))
+		return -1;
 	if (!counts.keys && earlier && !build->options->force)
 		return bg_fail(
 			"the source has no keys, where filter '%s' had %s; if it is meant to be "
@@ -294,6 +302,8 @@ static int fill_and_swap(struct bg_build *build, int bitmap, struct bg_block *bl
 	struct bg_generation *next;
 
 	bg_hashes_set(&build->hashes, blocks, shape);
+	if (build->zones)
+		bg_zones_write(build->zones, &build->generation, blocks);
 	if (share(build) || bg_swap_announce(store, build->root, bitmap, &build->generation) ||
 	    bg_replay_collect(&build->replay, true))
 		return -1;
@@ -341,6 +351,7 @@ void bg_build_end(struct bg_build *build)
 	if (build->lock >= 0)
 		close(build->lock);
 	bg_store_close(&build->store);
+	bg_zones_free(build->zones);
 	bg_hashes_free(&build->hashes);
 	bg_replay_free(&build->replay);
 	free(build);

@@ -7,6 +7,9 @@
 
 #define BG_SPELLINGS_MAX 256
 
+/* For a sink in front of the build's that hashes by itself: the key is its own 8-byte hash. */
+#define BG_KEY_HASHED 0xff
+
 /* How a generation's keys compare. */
 struct bg_key_rule {
 	u8 key_type;
@@ -17,6 +20,9 @@ struct bg_key_rule {
 int bg_odd_key_hashes(const struct bg_secret *secret, struct bg_key_rule rule, const u8 *key,
 		      size_t len, u64 hashes[BG_SPELLINGS_MAX]);
 
+int bg_record_text_hashes(const struct bg_secret *secret, const void *text, size_t len,
+			  u64 hashes[BG_SPELLINGS_MAX]);
+
 /*
  * Returns how many hashes there are: none if only requests that pass anyway find the key. Returns
  * -1 if the spellings that find it cannot be listed.
@@ -25,9 +31,14 @@ BG_INLINE int bg_stored_hashes(const struct bg_secret *secret, struct bg_key_rul
 			       const void *key, size_t len, u64 hashes[BG_SPELLINGS_MAX])
 {
 	hashes[0] = bg_key_hash(secret, rule.key_type, key, len);
-	return BG_LIKELY(hashes[0] != BG_NO_HASH)
-		       ? 1
-		       : bg_odd_key_hashes(secret, rule, key, len, hashes);
+	if (BG_LIKELY(hashes[0] != BG_NO_HASH))
+		return 1;
+	if (rule.key_type == BG_KEY_HASHED) {
+		hashes[0] = bg_word(key);
+		return 1;
+	}
+	return rule.key_type == BG_KEY_DNS ? bg_record_text_hashes(secret, key, len, hashes)
+					   : bg_odd_key_hashes(secret, rule, key, len, hashes);
 }
 
 #endif

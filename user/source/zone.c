@@ -1,4 +1,168 @@
-/* A zone file. */
+/* A zone file, read by Knot's scanner. It may hold many zones. */
+#include <ctype.h>
+#include <libgen.h>
+#include <libzscanner/scanner.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/pins.h"
+#include "bloomgate.h"
+#include "filter/record.h"
 #include "source/source.h"
 
-const struct bg_source_kind bg_zone_source = {0};
+#define CLASS_IN 1
+#define DEFAULT_TTL 3600
+
+/* The origin until the file gives one. Taking the root for it would deny every name there is. */
+#define NO_ORIGIN "no-origin.invalid."
+#define NO_ORIGIN_WIRE "\011no-origin\007invalid"
+
+struct zone_file {
+	const char *label;
+	struct bg_sink *sink;
+	u8 inferred[BG_DNS_NAME_MAX + 1]; /* the origin, while it is taken from the last SOA */
+	bool failed;
+};
+
+static int open_zone(struct bg_source *source)
+{
+	const char *path = source->options->source;
+	bool piped = !strcmp(path, "-");
+
+	source->origin.rule.key_type = BG_KEY_DNS;
+	snprintf(source->origin.label, sizeof(source->origin.label), "%s",
+		 piped ? "standard input" : path);
+	source->handle = fopen(piped ? "/dev/stdin" : path, "re");
+	return source->handle ? 0 : bg_fail_errno("cannot open %s", path);
+}
+
+static char *spell_name(char *to, const u8 *name)
+{
+	if (!*name)
+		*to++ = '.';
+	for (; *name; name += 1 + *name) {
+		for (int i = 1; i <= *name; i++) {
+			if (isalnum(name[i]) || name[i] == '-' || name[i] == '_' || name[i] == '*')
+				*to++ = (char)name[i];
+			else
+				to += sprintf(to, "\\%03u", name[i]);
+		}
+		*to++ = '.';
+	}
+	return to;
+}
+
+static bool lacks_origin(const u8 *wire, size_t len)
+{
+	return memmem(wire, len, NO_ORIGIN_WIRE, sizeof(NO_ORIGIN_WIRE));
+}
+
+static int put_record(struct zone_file *file, zs_scanner_t *scanner)
+{
+	char line[4 * BG_DNS_NAME_MAX + 64 + 4 * BG_DNS_NAME_MAX + 64], *end;
+	bool is_soa = scanner->r_type == BG_DNS_TYPE_SOA;
+
+	if (lacks_origin(scanner->r_owner, scanner->r_owner_length) ||
+	    (is_soa && lacks_origin(scanner->r_data, scanner->r_data_length)))
+		return bg_fail(
+			"a relative name, and no origin; add an $ORIGIN line, or --origin ZONE");
+	end = spell_name(line, scanner->r_owner);
+	if (!is_soa)
+		return file->sink->put(
+			file->sink, line,
+			(size_t)(end - line + sprintf(end, " TYPE%u", scanner->r_type)));
+
+	end += sprintf(end, " %u SOA \\# %u ", scanner->r_ttl, scanner->r_data_length);
+	for (u32 i = 0; i < scanner->r_data_length && end + 3 < line + sizeof(line); i++)
+		end += sprintf(end, "%02x", scanner->r_data[i]);
+	if (!memcmp(scanner->zone_origin, file->inferred, scanner->zone_origin_length)) {
+		scanner->zone_origin_length = scanner->r_owner_length;
+		memcpy(scanner->zone_origin, scanner->r_owner, scanner->r_owner_length);
+		memcpy(file->inferred, scanner->r_owner, scanner->r_owner_length);
+	}
+	return file->sink->put(file->sink, line, (size_t)(end - line));
+}
+
+static void stop(zs_scanner_t *scanner, const char *cause)
+{
+	struct zone_file *file = scanner->process.data;
+
+	if (!file->failed)
+		bg_set_error("%s, line %lu: %s",
+			     scanner->file.name ? scanner->file.name : file->label,
+			     scanner->line_counter, cause);
+	file->failed = true;
+	scanner->state = ZS_STATE_STOP;
+}
+
+static void on_record(zs_scanner_t *scanner)
+{
+	if (put_record(scanner->process.data, scanner))
+		stop(scanner, bloomgate_error());
+}
+
+static void on_error(zs_scanner_t *scanner)
+{
+	stop(scanner, zs_strerror(scanner->error.code));
+}
+
+/* The whole file, less what editors add and the scanner rejects: a byte-order mark and CRs. */
+static int read_text(const struct bg_source *source, char **text, size_t *len)
+{
+	size_t room = 0, kept = 0;
+	ssize_t got = getdelim(text, &room, '\0', source->handle);
+
+	if (ferror(source->handle))
+		return bg_fail_errno("cannot read %s", source->origin.label);
+	if (got > 0 && !(*text)[got - 1])
+		return bg_fail("%s holds NUL bytes; save it as UTF-8 text, not UTF-16",
+			       source->origin.label);
+	for (ssize_t i = got >= 3 && !memcmp(*text, "\xef\xbb\xbf", 3) ? 3 : 0; i < got; i++)
+		if ((*text)[i] != '\r' || (*text)[i + 1] != '\n')
+			(*text)[kept++] = (*text)[i] == '\r' ? '\n' : (*text)[i];
+	*len = kept;
+	return 0;
+}
+
+static int scan_text(const struct bg_source *source, struct zone_file *file, const char *text,
+		     size_t len)
+{
+	const char *origin = source->options->origin;
+	struct bg_path path = bg_path("%s", source->options->source);
+	zs_scanner_t *scanner = malloc(sizeof(*scanner));
+
+	if (!scanner || zs_init(scanner, origin ? origin : NO_ORIGIN, CLASS_IN, DEFAULT_TTL)) {
+		free(scanner);
+		return bg_fail("--origin takes a zone's name, not '%s'", origin ? origin : "");
+	}
+	/* $INCLUDE is relative to the file. */
+	free(scanner->path);
+	scanner->path = strdup(dirname(path.text));
+	if (zs_set_input_string(scanner, text, len) ||
+	    zs_set_processing(scanner, on_record, on_error, file) || zs_parse_all(scanner))
+		on_error(scanner);
+	zs_deinit(scanner);
+	free(scanner);
+	return file->failed ? -1 : 0;
+}
+
+static int scan_zone(struct bg_source *source, struct bg_sink *sink)
+{
+	struct zone_file file = {source->origin.label, sink, NO_ORIGIN_WIRE, false};
+	char *text = NULL;
+	size_t len = 0;
+	int result = read_text(source, &text, &len) || (len && scan_text(source, &file, text, len));
+
+	free(text);
+	return result ? -1 : 0;
+}
+
+static void close_zone(struct bg_source *source)
+{
+	if (source->handle)
+		fclose(source->handle);
+}
+
+const struct bg_source_kind bg_zone_source = {
+	.open = open_zone, .scan = scan_zone, .close = close_zone};

@@ -1,0 +1,35 @@
+/* A dns filter's keys as text: NAME [TTL] [IN] [TYPE [DATA]], with escapes as in a zone file. */
+#ifndef BG_RECORD_H
+#define BG_RECORD_H
+
+#include "filter/spelling.h"
+#include "names.h"
+
+#define BG_DNS_TYPE_SOA 6
+
+struct bg_record {
+	u8 name[BG_DNS_NAME_MAX]; /* in wire format */
+	size_t name_len;
+	bool has_ttl;
+	u16 type; /* 0 for none, and for a mnemonic that implies nothing */
+};
+
+/* Reads only the name. Returns how much of the text it took, or 0 if it is no name. */
+size_t bg_record_parse_name(struct bg_record *record, const u8 *text, size_t len);
+
+int bg_record_parse(struct bg_record *record, const u8 *text, size_t len);
+
+/* The hashes of the name, its ancestors and what its type implies. Returns their count, or -1. */
+int bg_record_hashes(const struct bg_secret *secret, const struct bg_record *record,
+		     u64 hashes[BG_SPELLINGS_MAX]);
+
+struct bg_held;
+
+/* The name's own hash, or BG_NO_HASH. */
+u64 bg_name_hash(const struct bg_secret *secret, const void *text, size_t len);
+
+/* BG_ABSENT if the bitmap and the notes say so, else why the name passes. */
+enum bg_outcome bg_name_look_up(struct bg_held *live, const struct bg_secret *secret,
+				const void *text, size_t len);
+
+#endif
