@@ -82,6 +82,20 @@ BG_INLINE u32 bg_view_confirm(const struct bg_view *view)
 	return bpf_ktime_get_boot_ns() < view->lease ? BG_ABSENT : BG_LEASE_EXPIRED;
 }
 
+BG_VERIFIED_ALONE u64 bg_long_key_hash(const struct bg_secret *secret, u32 type,
+				       const struct bg_key *key, u64 len)
+{
+	return secret && key ? bg_key_hash(secret, type, key->bytes, len) : BG_NO_HASH;
+}
+
+/* The verifier walks what follows once for each count of words, so only short keys are inlined. */
+BG_INLINE u64 bg_request_hash(const struct bg_secret *secret, u32 type, const struct bg_key *key,
+			      u64 len)
+{
+	return len < 24 ? bg_key_hash(secret, type, key->bytes, len)
+			: bg_long_key_hash(secret, type, key, len);
+}
+
 /* Returns BG_ABSENT, or the reason for passing. */
 BG_INLINE u32 bg_filter_judge(const struct bg_pattern *pattern, const struct bg_key *key, u64 len)
 {
@@ -94,7 +108,7 @@ BG_INLINE u32 bg_filter_judge(const struct bg_pattern *pattern, const struct bg_
 	outcome = bg_view_open(&view, pattern);
 	if (outcome != BG_ABSENT)
 		return outcome;
-	hash = bg_key_hash(&view.state->secret, view.generation->shape.key_type, key->bytes, len);
+	hash = bg_request_hash(&view.state->secret, view.generation->shape.key_type, key, len);
 	if (hash == BG_NO_HASH)
 		return BG_ODD_SPELLING;
 	return bg_view_holds(&view, hash) ? BG_MAYBE : bg_view_confirm(&view);

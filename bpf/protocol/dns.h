@@ -41,21 +41,52 @@ BG_INLINE u16 dns_number_at(const struct bg_exchange *exchange, u64 offset)
 	return bpf_ntohs((u16)bg_word(bg_request_at(exchange, offset)));
 }
 
-/* Where the question's name ends; 0 if it is no plain run of labels. */
-BG_VERIFIED_ALONE u32 dns_name_end(const struct bg_exchange *exchange)
+/* Flags the bytes other than letters, digits, -, _ and *, which some servers fail a query for. */
+BG_INLINE u64 dns_odd_bytes(u64 word)
 {
-	u64 at = sizeof(struct dns_header);
+	return bg_bytes_outside(word | BG_EACH(' '), 'a', 'z') & bg_bytes_outside(word, '0', '9') &
+	       ~(bg_bytes_equal(word, '-') | bg_bytes_equal(word, '_') | bg_bytes_equal(word, '*'));
+}
 
-	for (u32 i = 0; exchange && i < BG_DNS_LABELS_MAX; i++) {
-		u8 len = *bg_request_at(exchange, at);
+/* The same for a label's length, which is below 64. */
+BG_INLINE bool dns_is_odd_length(u64 len)
+{
+	return ~(0x3ffULL << '0' | 1ULL << '-' | 1ULL << '*') >> (len & 63) & 1;
+}
 
+BG_INLINE u64 dns_count_odd_bytes(const u8 *name, u64 len)
+{
+	u64 counts = 0, at = 0;
+
+	for (; bg_below(at + 7, len, BG_DNS_NAME_MAX); at += 8)
+		counts += dns_odd_bytes(bg_word(name + at)) >> 7;
+	counts += (dns_odd_bytes(bg_word(name + at)) & bg_low_bytes(len)) >> 7;
+	return counts * BG_EACH(1) >> 56;
+}
+
+/* Finds exchange->end. Returns BG_ABSENT if the question's name is a run of plain labels. */
+BG_VERIFIED_ALONE u32 dns_parse_name(struct bg_exchange *exchange)
+{
+	u64 at = 0, odd_lengths = 0, len = 1;
+	const u8 *name;
+
+	if (!exchange)
+		return BG_MALFORMED;
+	name = exchange->request.payload + sizeof(struct dns_header);
+	for (u32 i = 0; len && bg_opaque(i) < BG_DNS_LABELS_MAX; i++) {
+		len = name[bg_bounded(at, BG_DNS_NAME_MAX)];
 		at += 1 + len;
-		if (len > BG_DNS_LABEL_MAX || at > sizeof(struct dns_header) + BG_DNS_NAME_MAX)
-			break;
-		if (!len)
-			return at;
+		if (len > BG_DNS_LABEL_MAX || at > BG_DNS_NAME_MAX)
+			return BG_MALFORMED;
+		odd_lengths += dns_is_odd_length(len);
 	}
-	return 0;
+	/* Through the map, so that the verifier forgets how many labels there were. */
+	BG_READ(exchange->end) = sizeof(struct dns_header) + at;
+	BG_READ(exchange->at) = odd_lengths;
+	return dns_count_odd_bytes(name, BG_READ(exchange->end) - sizeof(struct dns_header)) ==
+			       BG_READ(exchange->at)
+		       ? BG_ABSENT
+		       : BG_ODD_SPELLING;
 }
 
 /* Servers treat transfers, ANY, the other meta-types and DNSSEC's own types each in its own way. */
@@ -91,17 +122,19 @@ BG_VERIFIED_ALONE int edns_is_plain(const struct bg_exchange *exchange, u32 at)
 BG_INLINE u32 dns_parse_query(struct bg_exchange *exchange)
 {
 	const struct dns_header *header = (const void *)exchange->request.payload;
-	u32 end;
+	u32 outcome, end;
 
 	if (exchange->request_len <= sizeof(*header))
 		return BG_MALFORMED;
 	if (header->flags & ~bpf_htons(DNS_RECURSION_DESIRED | DNS_AUTHENTIC_AND_CHECKING) ||
 	    header->questions != bpf_htons(1) || header->answers || header->authorities)
 		return BG_OTHER_COMMAND;
-	end = dns_name_end(exchange);
-	if (!end || end + 4 > exchange->request_len)
+	outcome = dns_parse_name(exchange);
+	if (outcome != BG_ABSENT)
+		return outcome;
+	end = exchange->end;
+	if (end + 4 > exchange->request_len)
 		return BG_MALFORMED;
-	exchange->end = end;
 	if (!dns_is_plain_type(dns_number_at(exchange, end)) ||
 	    dns_number_at(exchange, end + 2) != DNS_CLASS_IN)
 		return BG_OTHER_COMMAND;
@@ -182,11 +215,12 @@ BG_INLINE u32 dns_reply_nxdomain(struct bg_exchange *exchange, void *bitmap,
 	     at += sizeof(struct bg_block)) {
 		const struct bg_block *block =
 			bg_map_block(bitmap, zone->block + at / sizeof(*block));
+		u8 *to = record + bg_opaque(at);
 
 		if (!block)
 			return BG_NOT_LOADED;
 		for (size_t i = 0; i < BG_COUNT(block->words); i++)
-			bg_put_word(record + at + 8 * i, block->words[i]);
+			bg_put_word(to + 8 * i, block->words[i]);
 	}
 	exchange->reply_len += zone->len;
 

@@ -3,6 +3,7 @@
 #include "filter/bitmap.h"
 #include "filter/live.h"
 #include "filter/probe.h"
+#include "filter/record.h"
 
 /* Keys whose blocks are fetched from memory at once. */
 #define BATCH 32
@@ -32,14 +33,19 @@ static enum bg_outcome confirm(const struct bg_snapshot *snapshot, u64 lease)
 
 u64 bg_requested_hash(const struct bg_snapshot *snapshot, const void *key, size_t len)
 {
+	if (snapshot->live.shape.key_type == BG_KEY_DNS)
+		return bg_name_hash(&snapshot->state->secret, key, len);
 	return bg_key_hash(&snapshot->state->secret, snapshot->live.shape.key_type, key, len);
 }
 
 static enum bg_outcome look_up(struct bg_snapshot *snapshot, const void *key, size_t len)
 {
 	struct bg_held *live = &snapshot->live;
-	u64 hash = bg_requested_hash(snapshot, key, len);
+	u64 hash;
 
+	if (live->shape.key_type == BG_KEY_DNS)
+		return bg_name_look_up(live, &snapshot->state->secret, key, len);
+	hash = bg_requested_hash(snapshot, key, len);
 	if (hash == BG_NO_HASH)
 		return len > BG_KEY_MAX ? BG_KEY_TOO_LONG : BG_ODD_SPELLING;
 	return bg_bitmap_holds(bg_held_block, live, &live->shape, hash) ? BG_MAYBE : BG_ABSENT;

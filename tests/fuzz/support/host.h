@@ -68,6 +68,12 @@ static long host_adjust_tail(struct xdp_md *ctx, int more)
 	return host_resize(ctx, host_packet_len + (u32)more, 0);
 }
 
+/* Only a frame that is about to be written whole is moved, so its bytes do not matter. */
+static long host_adjust_head(struct xdp_md *ctx, int less)
+{
+	return host_adjust_tail(ctx, -less);
+}
+
 static u64 host_xdp_len(struct xdp_md *ctx)
 {
 	return host_packet_len;
@@ -106,6 +112,7 @@ BG_INLINE void host_start(u8 hook)
 	bpf_xdp_load_bytes = (void *)host_load;
 	bpf_xdp_store_bytes = host_xdp_store;
 	bpf_xdp_adjust_tail = host_adjust_tail;
+	bpf_xdp_adjust_head = host_adjust_head;
 	bpf_xdp_get_buff_len = host_xdp_len;
 }
 
