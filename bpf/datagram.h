@@ -115,7 +115,8 @@ BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
 	check = exchange->request.udp.check;
 	offloaded = check == bg_sum_fold(pseudo);
 	valid = check ? bg_sum_fold(pseudo + bg_sum_datagram(&exchange->request,
-							     exchange->request_len)) == BG_SUM_VALID
+							     BG_READ(exchange->request_len))) ==
+				BG_SUM_VALID
 		      : !packet->v6;
 	if (!(valid || offloaded) ||
 	    (!packet->v6 && bg_sum_ipv4(&exchange->request.ipv4) != BG_SUM_VALID))
@@ -129,8 +130,8 @@ BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
 	if (offloaded)
 		check = bg_sum_fold(pseudo);
 	else
-		check = ~bg_sum_fold(pseudo +
-				     bg_sum_datagram(&exchange->reply, exchange->reply_len));
+		check = ~bg_sum_fold(
+			pseudo + bg_sum_datagram(&exchange->reply, BG_READ(exchange->reply_len)));
 	exchange->reply.udp.check = check ? check : 0xffff;
 
 	if (ctx_resize(ctx, frame_len, offloaded))

@@ -4,24 +4,14 @@
 
 #include "maps.h"
 
-/* A bitmap, and its place in `bitmaps`. While a program runs, that place can only be emptied. */
-struct bg_bitmap {
-	void *map;
-	u32 slot;
-};
-
 /* A filter's live generation. It stays valid until the program returns. */
 struct bg_view {
 	struct bg_state *state;
 	struct bg_generation *generation;
-	struct bg_bitmap bitmap;
+	void *bitmap;
+	u32 slot; /* of the bitmap in `bitmaps`, where meanwhile it can only be taken out */
 	u64 lease;
 };
-
-BG_INLINE struct bg_bitmap bg_bitmap_at(u32 slot)
-{
-	return (struct bg_bitmap){bg_element(&bitmaps, slot), slot};
-}
 
 BG_INLINE const struct bg_block *bg_map_block(void *map, u32 index)
 {
@@ -31,15 +21,15 @@ BG_INLINE const struct bg_block *bg_map_block(void *map, u32 index)
 /* Most filters give a key one block. The loop over more is long, so it is verified just once. */
 BG_VERIFIED_ALONE int bg_later_blocks_hold(u32 slot, const struct bg_shape *shape, u64 hash)
 {
-	void *map = bg_bitmap_at(slot).map;
+	void *map = bg_element(&bitmaps, slot);
 
 	return !map || !shape || bg_later_spots_hold(bg_map_block, map, shape, hash);
 }
 
-BG_INLINE bool bg_map_holds(const struct bg_bitmap *bitmap, const struct bg_shape *shape, u64 hash)
+BG_INLINE bool bg_map_holds(void *map, u32 slot, const struct bg_shape *shape, u64 hash)
 {
-	return bg_spot_holds(bg_map_block, bitmap->map, shape, hash, 0) &&
-	       (shape->spread == 1 || bg_later_blocks_hold(bitmap->slot, shape, hash));
+	return bg_spot_holds(bg_map_block, map, shape, hash, 0) &&
+	       (shape->spread == 1 || bg_later_blocks_hold(slot, shape, hash));
 }
 
 /* Returns BG_ABSENT if the view can be used, else the reason for passing. */
@@ -54,8 +44,9 @@ BG_INLINE u32 bg_view_open(struct bg_view *view, const struct bg_pattern *patter
 	if (!view->state || view->state->id != pattern->filter_id)
 		return BG_NOT_LOADED;
 	live = bg_epoch_live(BG_READ(view->state->epoch));
-	view->bitmap = bg_bitmap_at(bg_bitmap_slot(pattern->filter_slot, live));
-	if (!live || !view->bitmap.map)
+	view->slot = bg_bitmap_slot(pattern->filter_slot, live);
+	view->bitmap = bg_element(&bitmaps, view->slot);
+	if (!live || !view->bitmap)
 		return BG_NOT_LOADED;
 	view->generation = &view->state->generations[bg_bounded(live, 1)];
 	if (!(pattern->key_types & BG_TYPE(view->generation->shape.key_type & 7)))
@@ -68,7 +59,7 @@ BG_INLINE u32 bg_view_open(struct bg_view *view, const struct bg_pattern *patter
 
 BG_INLINE bool bg_view_holds(const struct bg_view *view, u64 hash)
 {
-	return bg_map_holds(&view->bitmap, &view->generation->shape, hash);
+	return bg_map_holds(view->bitmap, view->slot, &view->generation->shape, hash);
 }
 
 /* The bitmap lacks the key: returns BG_ABSENT if the filter may say so, else why not. */

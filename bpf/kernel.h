@@ -24,15 +24,6 @@ BG_INLINE u64 bg_bounded(u64 value, u64 mask)
 	return bg_opaque(bg_opaque(value) & mask);
 }
 
-/*
- * The same, and the verifier also forgets which value it was, so that the turns of a loop that
- * each found one go on as one path. `steady` is any byte of a map that does not change meanwhile.
- */
-BG_INLINE u64 bg_forgotten(u64 value, u64 mask, const u8 *steady)
-{
-	return bg_bounded(value + BG_READ(*steady) - BG_READ(*steady), mask);
-}
-
 /* Keeps earlier reads before later ones. BPF has no fence, but an exchange orders on any CPU. */
 BG_INLINE void bg_order_reads(void)
 {

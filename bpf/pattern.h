@@ -72,13 +72,27 @@ BG_VERIFIED_ALONE int bg_is_excepted(const struct bg_pattern *pattern, const str
 	return false;
 }
 
-/* The number of the first pattern that fits, or BG_PATTERNS_MAX. */
+BG_VERIFIED_ALONE int bg_later_pattern_fits(const struct bg_pattern *pattern,
+					    const struct bg_text *text, u64 len)
+{
+	return pattern && text && bg_pattern_fits(pattern, text, len);
+}
+
+BG_VERIFIED_ALONE u32 bg_later_pattern_find(const struct bg_guard *guard,
+					    const struct bg_text *text, u64 len)
+{
+	for (u32 i = 1; guard && bg_below(i, guard->pattern_count, BG_PATTERNS_MAX); i++)
+		if (bg_later_pattern_fits(&guard->patterns[i], text, len))
+			return i;
+	return BG_PATTERNS_MAX;
+}
+
+/* The number of the first pattern that fits, or BG_PATTERNS_MAX. Most guards have just one. */
 BG_INLINE u32 bg_pattern_find(const struct bg_guard *guard, const struct bg_text *text, u64 len)
 {
-	for (u32 i = 0; bg_below(i, guard->pattern_count, BG_PATTERNS_MAX); i++)
-		if (bg_pattern_fits(&guard->patterns[i], text, len))
-			return bg_forgotten(i, BG_PATTERNS_MAX - 1, &guard->protocol);
-	return BG_PATTERNS_MAX;
+	return bg_pattern_fits(guard->patterns, text, len)
+		       ? 0
+		       : bg_later_pattern_find(guard, text, len);
 }
 
 BG_INLINE const struct bg_pattern *bg_pattern_at(const struct bg_guard *guard, u64 number)

@@ -58,9 +58,14 @@ BG_INLINE u64 dns_count_odd_bytes(const u8 *name, u64 len)
 {
 	u64 counts = 0, at = 0;
 
-	for (; bg_below(at + 7, len, BG_DNS_NAME_MAX); at += 8)
-		counts += dns_odd_bytes(bg_word(name + at)) >> 7;
-	counts += (dns_odd_bytes(bg_word(name + at)) & bg_low_bytes(len)) >> 7;
+	do {
+		u64 left = bg_opaque(len) - at;
+
+		counts += (dns_odd_bytes(bg_word(name + at)) &
+			   (left < 8 ? bg_low_bytes(left) : ~0ULL)) >>
+			  7;
+		at = bg_opaque(at + 8);
+	} while (bg_below(at, len, BG_DNS_NAME_MAX));
 	return counts * BG_EACH(1) >> 56;
 }
 
@@ -161,17 +166,17 @@ BG_INLINE u16 dns_dnssec_ok(const struct bg_exchange *exchange)
 	return edns ? edns->flags & bpf_htons(EDNS_DNSSEC_OK) : 0;
 }
 
-BG_INLINE struct bg_dns_filter dns_filter(const struct bg_state *state, struct bg_bitmap bitmap)
+BG_INLINE struct bg_dns_filter dns_filter(const struct bg_state *state, void *bitmap, u32 slot)
 {
-	const struct bg_generation *generation = &state->generations[bg_bounded(bitmap.slot, 1)];
+	const struct bg_generation *generation = &state->generations[bg_bounded(slot, 1)];
 
-	return (struct bg_dns_filter){bitmap.map, bitmap.slot, &generation->shape, &state->secret,
+	return (struct bg_dns_filter){bitmap, slot, &generation->shape, &state->secret,
 				      generation->note_slots};
 }
 
 BG_INLINE bool dns_holds(const struct bg_dns_filter *filter, u64 hash)
 {
-	return bg_map_holds(&(struct bg_bitmap){filter->bitmap, filter->slot}, filter->shape, hash);
+	return bg_map_holds(filter->bitmap, filter->slot, filter->shape, hash);
 }
 
 /* Moves exchange->at to the next ancestor and judges it. */
@@ -182,7 +187,7 @@ BG_VERIFIED_ALONE u32 dns_judge_parent(struct bg_exchange *exchange, const struc
 
 	if (!exchange || !state || !zone)
 		return BG_MALFORMED;
-	filter = dns_filter(state, bg_bitmap_at(bitmap_slot));
+	filter = dns_filter(state, bg_element(&bitmaps, bitmap_slot), bitmap_slot);
 	if (!filter.bitmap)
 		return BG_NOT_LOADED;
 	exchange->at += 1 + *bg_request_at(exchange, exchange->at);
@@ -247,14 +252,14 @@ BG_VERIFIED_ALONE u32 dns_serve(const struct bg_guard *guard, struct bg_exchange
 		outcome = bg_view_open(&view, guard->patterns);
 	if (outcome != BG_ABSENT)
 		return outcome;
-	filter = dns_filter(view.state, view.bitmap);
+	filter = dns_filter(view.state, view.bitmap, view.slot);
 	exchange->at = sizeof(struct dns_header);
 	if (bg_view_holds(&view, bg_dns_hash(filter.secret, bg_request_at(exchange, exchange->at),
 					     exchange->end - exchange->at)))
 		return BG_MAYBE;
 	outcome = BG_DNS_GO_ON;
 	for (u32 i = 0; outcome == BG_DNS_GO_ON && i < BG_DNS_LABELS_MAX; i++)
-		outcome = dns_judge_parent(exchange, view.state, view.bitmap.slot, &zone);
+		outcome = dns_judge_parent(exchange, view.state, view.slot, &zone);
 	if (outcome != BG_ABSENT)
 		return outcome;
 	if (dns_dnssec_ok(exchange) &&
