@@ -21,16 +21,40 @@ int require_isolation(void **state)
 	return -1;
 }
 
+static void open_guards(struct bg_guards *guards)
+{
+	struct bg_interface lo;
+
+	assert_ok(bg_interface_find(&lo, "lo") || bg_guards_open(guards, PIN_ROOT, &lo));
+}
+
+/*
+ * Verifying a program takes seconds under emulation, so one datagram guard stays on each hook to
+ * keep its program loaded. It has no port, address or pattern, and so meets no packet.
+ */
+static void park_guards(void)
+{
+	struct bg_guards guards = {0};
+	u32 kept = 0;
+
+	open_guards(&guards);
+	for (u64 slots = guards.table ? guards.table->live : 0; slots; slots &= slots - 1) {
+		int slot = __builtin_ctzll(slots);
+		u8 hook = guards.slots[slot].hook;
+		struct bg_guard parked = {.protocol = BG_PROTOCOL_MEMCACHED_UDP, .hook = hook};
+
+		assert_ok(bg_guards_replace(&guards, slot, kept & 1 << hook ? NULL : &parked));
+		kept |= 1 << hook;
+	}
+	bg_guards_close(&guards);
+}
+
 int clean_up(void **state)
 {
 	struct dirent **names;
 	int count = bg_list(PIN_ROOT "/filters", &names), result = 0;
 
-	for (size_t i = 0; i < BG_COUNT(objects); i++) {
-		bpf_object__close(objects[i]);
-		objects[i] = NULL;
-	}
-	bg_detach(&(struct bg_options){.pin_root = PIN_ROOT, .iface = "lo"});
+	park_guards();
 	for (int i = 0; i < count; i++)
 		result |= bg_remove_filter(PIN_ROOT, names[i]->d_name);
 	bg_list_free(names, count);
@@ -77,13 +101,6 @@ void attach_guard(struct bg_options options)
 	assert_ok(bg_attach(&options, &hook));
 }
 
-static void open_guards(struct bg_guards *guards)
-{
-	struct bg_interface lo;
-
-	assert_ok(bg_interface_find(&lo, "lo") || bg_guards_open(guards, PIN_ROOT, &lo));
-}
-
 int hook_program(u8 hook)
 {
 	bool at_tc = hook == BG_HOOK_TC;
@@ -105,6 +122,8 @@ struct bg_counters read_counters(void)
 
 	open_guards(&guards);
 	bg_for_each_slot(slot, &guards) {
+		if (!guards.slots[slot].port)
+			continue;
 		assert_ok(bg_guards_count(&guards, &guards.slots[slot], &each));
 		for (size_t i = 0; i < BG_COUNT(each.outcomes); i++)
 			total.outcomes[i] += each.outcomes[i];

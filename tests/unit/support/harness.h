@@ -24,7 +24,7 @@
 
 /* For a group's set-up: refuses to run outside tests/isolate. */
 int require_isolation(void **state);
-/* For a test's teardown: detaches from lo and removes every pin. */
+/* For a test's teardown: removes the guards on lo and every filter. */
 int clean_up(void **state);
 
 void random_seed(u64 seed);
