@@ -22,6 +22,7 @@ enum bg_scope {
 	BG_FOR_RUN = 1 << 13,
 	BG_FOR_SETUP = 1 << 14,
 	BG_FOR_AUDIT = 1 << 15,
+	BG_FOR_ADD = 1 << 16,
 };
 
 /* The kinds of value. Zero or NULL means that the option was not given. */

@@ -5,7 +5,8 @@
 const struct bg_command bg_commands[] = {
 	{"load", "NAME SOURCE", "build or rebuild a filter from a database or a file", 2, 2,
 	 BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD | BG_FOR_LOAD, bg_load_command},
-	{"add", "NAME KEY...|-", "mark keys in a live filter", 2, INT_MAX, 0, bg_add_command},
+	{"add", "NAME KEY...|-", "mark keys in a live filter", 2, INT_MAX, BG_FOR_ADD,
+	 bg_add_command},
 	{"check", "NAME KEY...|-", "say of each key whether it may exist", 2, INT_MAX, BG_FOR_CHECK,
 	 bg_check_command},
 	{"audit", "NAME SOURCE", "check every key of a source against a filter", 2, 2,

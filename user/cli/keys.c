@@ -1,37 +1,27 @@
-/* The keys that `add` and `check` are given. */
+#include "cli/keys.h"
+
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
-#include "source/lines.h"
+#include "source/list.h"
 
-struct batcher {
-	struct bg_sink sink;
-	int (*take)(void *context, const struct bloomgate_key *keys, size_t count);
-	void *context;
-	struct bloomgate_key keys[BG_KEY_BATCH];
-	size_t count, used;
-	char text[1 << 16];
-};
-
-static int flush(struct bg_sink *sink)
+static void hand_over(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
 {
-	struct batcher *batcher = (struct batcher *)sink;
-	size_t count = batcher->count;
-
+	if (count && !batcher->failed)
+		batcher->failed = batcher->take(batcher->context, keys, count);
 	batcher->count = batcher->used = 0;
-	return count ? batcher->take(batcher->context, batcher->keys, count) : 0;
 }
 
 static int put(struct bg_sink *sink, const void *key, size_t len)
 {
-	struct batcher *batcher = (struct batcher *)sink;
+	struct bg_batcher *batcher = (struct bg_batcher *)sink;
 
-	if ((batcher->count == BG_KEY_BATCH || len > sizeof(batcher->text) - batcher->used) &&
-	    flush(sink))
-		return -1;
-	if (len > sizeof(batcher->text))
-		return batcher->take(batcher->context, &(struct bloomgate_key){key, len}, 1);
+	if (batcher->count == BG_KEY_BATCH || len > sizeof(batcher->text) - batcher->used)
+		hand_over(batcher, batcher->keys, batcher->count);
+	if (len > sizeof(batcher->text)) {
+		hand_over(batcher, &(struct bloomgate_key){key, len}, 1);
+		return 0;
+	}
 	batcher->keys[batcher->count++] =
 		(struct bloomgate_key){memcpy(batcher->text + batcher->used, key, len), len};
 	batcher->used += len;
@@ -41,27 +31,43 @@ static int put(struct bg_sink *sink, const void *key, size_t len)
 /* Whoever writes to us may be waiting for the answers so far. */
 static int pause_input(struct bg_sink *sink)
 {
-	int result = flush(sink);
+	struct bg_batcher *batcher = (struct bg_batcher *)sink;
 
+	hand_over(batcher, batcher->keys, batcher->count);
 	fflush(stdout);
-	return result;
+	return batcher->failed ? -1 : 0;
+}
+
+struct bg_sink *bg_batcher_init(struct bg_batcher *batcher,
+				int (*take)(void *context, const struct bloomgate_key *keys,
+					    size_t count),
+				void *context)
+{
+	batcher->sink = (struct bg_sink){.put = put, .pause = pause_input};
+	batcher->take = take;
+	batcher->context = context;
+	batcher->count = batcher->used = 0;
+	batcher->failed = false;
+	return &batcher->sink;
+}
+
+int bg_put_operands(char **operands, bool verbatim, struct bg_sink *sink)
+{
+	int result = 0;
+
+	if (!strcmp(operands[0], "-") && !operands[1])
+		result = bg_read_list(STDIN_FILENO, "standard input", verbatim, sink);
+	else
+		for (; !result && *operands; operands++)
+			result = sink->put(sink, *operands, strlen(*operands));
+	return result ? -1 : sink->pause(sink);
 }
 
 int bg_each_key_batch(char **operands,
 		      int (*take)(void *context, const struct bloomgate_key *keys, size_t count),
 		      void *context)
 {
-	static struct batcher batcher;
+	struct bg_batcher batcher;
 
-	batcher.sink = (struct bg_sink){.put = put, .pause = pause_input};
-	batcher.take = take;
-	batcher.context = context;
-	if (!strcmp(operands[0], "-") && !operands[1])
-		return bg_read_lines(STDIN_FILENO, "standard input", &batcher.sink)
-			       ? -1
-			       : flush(&batcher.sink);
-	for (; *operands; operands++)
-		if (put(&batcher.sink, *operands, strlen(*operands)))
-			return -1;
-	return flush(&batcher.sink);
+	return bg_put_operands(operands, true, bg_batcher_init(&batcher, take, context));
 }

@@ -15,4 +15,25 @@ enum bg_collation {
 	BG_COLLATIONS
 };
 
+/* A key as it is being spelled anew. Whatever does not fit makes it too long to be judged. */
+struct bg_spelling {
+	size_t len;
+	u8 bytes[BG_KEY_MAX + 1];
+};
+
+BG_INLINE void bg_spelling_append(struct bg_spelling *spelling, u8 byte)
+{
+	if (spelling->len < sizeof(spelling->bytes))
+		spelling->bytes[spelling->len++] = byte;
+	else if (byte != ' ')
+		spelling->bytes[BG_KEY_MAX] = byte;
+}
+
+/*
+ * Appends the ASCII text that equals the given UTF-8 text, apart from case; false if there is none.
+ * The collation is one of those after BG_COLLATION_ASCII.
+ */
+bool bg_ascii_spelling(struct bg_spelling *spelling, enum bg_collation collation, const u8 *text,
+		       size_t len);
+
 #endif

@@ -78,10 +78,13 @@ struct bg_sink *bg_hashes_sink(struct bg_hashes *hashes)
 		bg_set_errno_error("cannot hold the keys");
 		return NULL;
 	}
-	*collector = (struct bg_collector){.sink = {.put = put, .fork = fork_sink},
-					   .secret = hashes->secret,
-					   .rule = hashes->rule,
-					   .owner = hashes};
+	*collector = (struct bg_collector){
+		.sink = {.put = put,
+			 .fork = fork_sink,
+			 .any_text = BG_TYPE(hashes->rule.key_type) & BG_TEXT_TYPES},
+		.secret = hashes->secret,
+		.rule = hashes->rule,
+		.owner = hashes};
 	pthread_mutex_lock(&hashes->lock);
 	collector->other = hashes->collectors;
 	hashes->collectors = collector;
@@ -94,7 +97,7 @@ struct bg_hash_counts bg_hashes_count(const struct bg_hashes *hashes)
 	struct bg_hash_counts counts = {0};
 
 	for (const struct bg_collector *each = hashes->collectors; each; each = each->other) {
-		counts.keys += each->keys;
+		counts.keys += each->keys - each->sink.repeated;
 		counts.skipped += each->sink.skipped;
 		for (const struct chunk *chunk = each->chunk; chunk; chunk = chunk->earlier)
 			counts.hashes += chunk->count;

@@ -2,22 +2,12 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "base/error.h"
 
-struct respelling {
-	u8 bytes[BG_KEY_MAX + 1];
-	size_t len;
-};
-
-static void append(struct respelling *plain, u8 byte)
-{
-	if (plain->len < sizeof(plain->bytes))
-		plain->bytes[plain->len++] = byte;
-}
-
 /* " +042" and "42.00" are 42. */
-static bool respell_int(struct respelling *plain, const u8 *at, const u8 *end)
+static bool respell_int(struct bg_spelling *plain, const u8 *at, const u8 *end)
 {
 	bool negative, any = false;
 
@@ -27,12 +17,12 @@ static bool respell_int(struct respelling *plain, const u8 *at, const u8 *end)
 	at += negative || (at < end && *at == '+');
 	for (; at < end && isdigit(*at); at++, any = true) {
 		if (!plain->len && *at != '0' && negative)
-			append(plain, '-');
+			bg_spelling_append(plain, '-');
 		if (plain->len || *at != '0')
-			append(plain, *at);
+			bg_spelling_append(plain, *at);
 	}
 	if (!plain->len)
-		append(plain, '0');
+		bg_spelling_append(plain, '0');
 	if (at < end && *at == '.')
 		for (at++; at < end && *at == '0';)
 			at++;
@@ -40,44 +30,77 @@ static bool respell_int(struct respelling *plain, const u8 *at, const u8 *end)
 }
 
 /* Braces, a URN's prefix and hyphens in any place leave the value alone. */
-static bool respell_uuid(struct respelling *plain, const u8 *at, const u8 *end)
+static bool respell_uuid(struct bg_spelling *plain, const u8 *at, const u8 *end)
 {
 	if (end - at > 9 && !strncasecmp((const char *)at, "urn:uuid:", 9))
 		at += 9;
 	for (; at < end; at++) {
 		if (isxdigit(*at))
-			append(plain, *at);
+			bg_spelling_append(plain, *at);
 		else if (!*at || !strchr("{}- ", *at))
 			return false;
 	}
 	return plain->len == 32;
 }
 
-static bool is_printable(const u8 *at, const u8 *end)
+static size_t without_padding(const u8 *key, size_t len)
 {
-	while (at < end && *at >= ' ' && *at <= '~')
-		at++;
-	return at == end;
+	while (len && key[len - 1] == ' ')
+		len--;
+	return len;
+}
+
+bool bg_is_integer(const void *key, size_t len)
+{
+	struct bg_spelling plain = {.len = 0};
+
+	return respell_int(&plain, key, (const u8 *)key + without_padding(key, len));
+}
+
+/* Each collation gives a key one ASCII spelling at most. */
+static int nocase_hashes(const struct bg_secret *secret, u8 collation, const u8 *key, size_t len,
+			 u64 *hashes)
+{
+	int count = 0;
+
+	for (u8 each = BG_COLLATION_ASCII + 1; each < BG_COLLATIONS; each++) {
+		struct bg_spelling ascii;
+		u64 hash;
+
+		ascii.len = 0;
+		if ((collation && collation != each) || !bg_ascii_spelling(&ascii, each, key, len))
+			continue;
+		hash = bg_key_hash(secret, BG_KEY_NOCASE, ascii.bytes,
+				   without_padding(ascii.bytes, ascii.len));
+		if (hash != BG_NO_HASH && (!count || hash != hashes[count - 1]))
+			hashes[count++] = hash;
+	}
+	return count;
+}
+
+static int refuse(const u8 *key, size_t len, const char *what)
+{
+	return bg_fail("the key '%.*s' is not %s; correct it, or load with --key-type bytes",
+		       (int)BG_MIN(len, 80), key, what);
 }
 
 int bg_odd_key_hashes(const struct bg_secret *secret, struct bg_key_rule rule, const u8 *key,
 		      size_t len, u64 hashes[BG_SPELLINGS_MAX])
 {
-	struct respelling plain = {.len = 0};
-	int shown;
+	struct bg_spelling plain;
 
-	while (len && key[len - 1] == ' ')
-		len--;
-	if (!len)
+	plain.len = 0;
+	len = without_padding(key, len);
+	/* PostgreSQL's numeric(n, 0) can hold NaN, which no decimal finds. */
+	if (!len || (rule.key_type == BG_KEY_INT && len == 3 && !memcmp(key, "NaN", 3)))
 		return 0;
-	shown = (int)BG_MIN(len, 80);
 	if (rule.key_type == BG_KEY_INT && !respell_int(&plain, key, key + len))
-		return bg_fail("the key '%.*s' is not an integer; use --key-type bytes", shown,
-			       key);
+		return refuse(key, len, "an integer");
 	if (rule.key_type == BG_KEY_UUID && !respell_uuid(&plain, key, key + len))
-		return bg_fail("the key '%.*s' is not a UUID; use --key-type bytes", shown, key);
-	if (rule.key_type == BG_KEY_NOCASE && !is_printable(key, key + len))
-		return bg_fail("cannot tell which ASCII spellings find the key '%.*s'", shown, key);
+		return refuse(key, len, "a UUID");
+	if (rule.key_type == BG_KEY_NOCASE && rule.collation != BG_COLLATION_ASCII)
+		return u8_check(key, len) ? refuse(key, len, "UTF-8")
+					  : nocase_hashes(secret, rule.collation, key, len, hashes);
 	hashes[0] = plain.len ? bg_key_hash(secret, rule.key_type, plain.bytes, plain.len)
 			      : bg_key_hash(secret, rule.key_type, key, len);
 	return hashes[0] != BG_NO_HASH;

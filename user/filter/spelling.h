@@ -13,8 +13,11 @@
 /* How a generation's keys compare. */
 struct bg_key_rule {
 	u8 key_type;
-	u8 collation; /* for nocase: which other letters an ASCII spelling finds; 0 if unknown */
+	u8 collation; /* for nocase: an enum bg_collation */
 };
+
+/* Whether the key type int can store the key. */
+bool bg_is_integer(const void *key, size_t len);
 
 /* The cases that bg_stored_hashes() does not settle by itself. */
 int bg_odd_key_hashes(const struct bg_secret *secret, struct bg_key_rule rule, const u8 *key,

@@ -34,8 +34,16 @@ int bg_verify_one_column(int columns)
 {
 	if (columns == 1)
 		return 0;
+	if (!columns)
+		return bg_fail_not_select();
 	return bg_fail("the query returns %d columns; it must be a SELECT of one, the key",
 		       columns);
+}
+
+int bg_fail_not_select(void)
+{
+	return bg_fail("the query must be a single SELECT that writes nothing, with no comment "
+		       "after its semicolon");
 }
 
 void bg_label_database(struct bg_source *source, const char *place)
@@ -52,12 +60,17 @@ void bg_label_database(struct bg_source *source, const char *place)
 
 int bg_adopt_rule(struct bg_source *source, struct bg_key_rule rule, const char *description)
 {
+	struct bg_key_rule earlier = source->origin.rule;
 	u8 given = source->options->key_type;
 
 	source->inferred = rule;
-	source->origin.rule =
-		given && given != rule.key_type ? (struct bg_key_rule){given, 0} : rule;
-	if (source->origin.rule.key_type)
+	if (given && given != rule.key_type)
+		rule = (struct bg_key_rule){given, BG_COLLATION_UNKNOWN};
+	if (earlier.key_type &&
+	    (earlier.key_type != rule.key_type || earlier.collation != rule.collation))
+		return bg_fail("the column was altered as the scan began; try again");
+	source->origin.rule = rule;
+	if (rule.key_type)
 		return 0;
 	return bg_fail("the column is %s, so other spellings of a key may find its row and be "
 		       "refused; if requests always spell keys as the database prints them, add "

@@ -13,12 +13,16 @@ int bg_query_length(const char *query);
 
 int bg_verify_one_column(int columns);
 
+/* For a query that is valid SQL, but cannot be a subquery. Returns -1. */
+int bg_fail_not_select(void);
+
 /* Labels the source as `place`, followed by its table and column. */
 void bg_label_database(struct bg_source *source, const char *place);
 
 /*
  * Takes the rule that the column calls for. If that has no key type, the column is refused as
- * being `description`, unless the options give one.
+ * being `description`, unless the options give one. A scan calls this again, and fails if the
+ * column has changed meanwhile.
  */
 int bg_adopt_rule(struct bg_source *source, struct bg_key_rule rule, const char *description);
 

@@ -1,9 +1,11 @@
 /* A file, or standard input. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
-#include "source/lines.h"
+#include "source/csv.h"
+#include "source/list.h"
 #include "source/source.h"
 
 static int open_file(struct bg_source *source)
@@ -19,7 +21,22 @@ static int open_file(struct bg_source *source)
 
 static int scan_file(struct bg_source *source, struct bg_sink *sink)
 {
-	return bg_read_lines(fileno(source->handle), source->origin.label, sink);
+	const struct bg_options *options = source->options;
+	const char *name = source->origin.label;
+	int fd = fileno(source->handle);
+	struct stat before = {0}, after = {0};
+
+	fstat(fd, &before);
+	if (options->column ? bg_read_csv(fd, name, options->column, options->verbatim, sink)
+			    : bg_read_list(fd, name, options->verbatim, sink))
+		return -1;
+	fstat(fd, &after);
+	if (S_ISREG(before.st_mode) &&
+	    (before.st_size != after.st_size ||
+	     memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0))
+		return bg_fail("%s changed while it was being read; try again once it is complete",
+			       name);
+	return 0;
 }
 
 static void close_file(struct bg_source *source)

@@ -1,10 +1,13 @@
-/* Reads text that holds one key a line. */
+/* Splits text into lines. */
 #ifndef BG_LINES_H
 #define BG_LINES_H
 
 #include "source/sink.h"
 
-/* `name` stands for the input in messages. */
+/*
+ * Puts each line that is not empty, without its LF, CRLF or CR and without a byte-order mark.
+ * `name` stands for the input in messages.
+ */
 int bg_read_lines(int fd, const char *name, struct bg_sink *sink);
 
 #endif

@@ -7,11 +7,16 @@
 struct bg_sink {
 	/* Takes a key as it is stored. After -1 the source stops and fails. */
 	int (*put)(struct bg_sink *sink, const void *key, size_t len);
-	/* Another sink with the same destination, which owns it; NULL on failure. */
+	/* Another sink with the same destination, which owns it; NULL on failure. Optional.. */
 	struct bg_sink *(*fork)(struct bg_sink *sink);
 	/* If set, called before a reader waits for more input. */
 	int (*pause)(struct bg_sink *sink);
-	u64 skipped; /* NULLs and blank rows, counted by the source */
+	/* Takes any text, so that a key which can be read in two ways may be put in both. */
+	bool any_text;
+
+	/* Counted by the source. */
+	u64 skipped;  /* NULLs and blank rows */
+	u64 repeated; /* second readings */
 };
 
 #endif

@@ -1,17 +1,19 @@
 #include "source/source.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "source/url.h"
 #include "state.h"
 
 static const struct {
 	const char *prefix;
 	const struct bg_source_kind *kind;
 } kinds[] = {
-	{"sqlite:", &bg_sqlite_source},
-	{"postgresql://", &bg_postgres_source},
-	{"postgres://", &bg_postgres_source},
+	{"sqlite:", &bg_sqlite_source},	      {"postgresql://", &bg_postgres_source},
+	{"postgres://", &bg_postgres_source}, {"mysql://", &bg_mysql_source},
+	{"mariadb://", &bg_mysql_source},
 };
 
 const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options)
@@ -23,28 +25,43 @@ const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options)
 								   : &bg_file_source;
 }
 
+static int verify_file(const struct bg_options *options)
+{
+	if (bg_may_hold_password(options->source) && access(options->source, F_OK))
+		return bg_fail("the source is no file, and no URL of a known kind; write "
+			       "postgresql://..., mysql://..., sqlite:PATH, a file's path or -");
+	if (options->table || options->query)
+		return bg_fail("--table and --query are for databases, and the source is a file; "
+			       "for SQLite write sqlite:PATH");
+	return 0;
+}
+
 int bg_source_verify(const struct bg_options *options)
 {
 	if (!bg_source_kind_of(options)->is_database)
-		return options->table || options->query
-			       ? bg_fail("--table and --query are for databases, and the source is "
-					 "a file; for SQLite write sqlite:PATH")
-			       : 0;
+		return verify_file(options);
 	if (options->query ? options->table || options->column
 			   : !options->table || !options->column)
 		return bg_fail("a database source needs either --table and --column, or --query");
+	if (options->verbatim)
+		return bg_fail(
+			"--verbatim is for files; a database's keys are always taken as stored");
 	return 0;
 }
 
 int bg_source_open(struct bg_source *source, const struct bg_options *options)
 {
-	*source = (struct bg_source){.kind = bg_source_kind_of(options), .options = options};
-	return bg_source_verify(options) ? -1 : source->kind->open(source);
+	*source = (struct bg_source){.options = options};
+	if (bg_source_verify(options))
+		return -1;
+	source->kind = bg_source_kind_of(options);
+	return source->kind->open(source);
 }
 
 void bg_source_close(struct bg_source *source)
 {
-	source->kind->close(source);
+	if (source->kind)
+		source->kind->close(source);
 }
 
 int bg_load(const struct bg_options *options, const struct bg_progress *progress)

@@ -22,13 +22,13 @@ struct bg_source_kind {
 	void (*close)(struct bg_source *source);
 };
 
-extern const struct bg_source_kind bg_sqlite_source, bg_postgres_source, bg_file_source,
-	bg_zone_source;
+extern const struct bg_source_kind bg_sqlite_source, bg_postgres_source, bg_mysql_source,
+	bg_file_source, bg_zone_source;
 
 /* The kind that options->source names. Touches nothing. */
 const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options);
 
-/* Checks that the options make sense together. Touches nothing. */
+/* Checks that the options make sense together. Opens nothing. */
 int bg_source_verify(const struct bg_options *options);
 
 /* Close the source whether or not this succeeds. */

@@ -4,6 +4,9 @@
 
 #include "base.h"
 
+/* Whether text looks like a URL or another kind of connection string. */
+bool bg_may_hold_password(const char *text);
+
 /* Refuses a URL in which a part of the password could be taken for a host, and so be shown. */
 int bg_url_verify(const char *url);
 

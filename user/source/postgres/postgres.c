@@ -77,40 +77,54 @@ static int find_table(struct bg_source *source)
 	return result;
 }
 
-/* Parsing it alone shows that it is one whole statement, and errors then point into its text. */
-static int take_query(struct bg_postgres *postgres, const char *query)
-{
-	PGconn *connection = postgres->connection;
-	PGresult *parsed =
-		bg_pg_checked(connection, bg_pq.PQprepare(connection, "", query, 0, NULL));
-	PGresult *shape =
-		parsed ? bg_pg_checked(connection, bg_pq.PQdescribePrepared(connection, "")) : NULL;
-
-	if (shape && !bg_verify_one_column(bg_pq.PQnfields(shape)))
-		postgres->keys = bg_sql("(%.*s\n) AS keys (key)", bg_query_length(query), query);
-	bg_pq.PQclear(parsed);
-	bg_pq.PQclear(shape);
-	return postgres->keys ? 0 : -1;
-}
-
-/* Runs a query that has the source's keys between its two halves. */
-static PGresult *query_keys(const struct bg_postgres *postgres, const char *before,
-			    const char *after)
+PGresult *bg_pg_query_keys(PGconn *connection, const struct bg_postgres *postgres,
+			   const char *before, const char *after)
 {
 	char *sql = bg_sql("%s %s %s", before, postgres->keys, after);
-	PGresult *result = sql ? bg_pg_query(postgres->connection, sql, NULL) : NULL;
+	PGresult *result = sql ? bg_pg_query(connection, sql, NULL) : NULL;
 
 	free(sql);
 	return result;
 }
 
+/* How many columns a statement returns, or -1. It is parsed, and not run. */
+static int count_columns(PGconn *connection, const char *sql)
+{
+	PGresult *parsed = bg_pg_checked(connection, bg_pq.PQprepare(connection, "", sql, 0, NULL));
+	PGresult *shape =
+		parsed ? bg_pg_checked(connection, bg_pq.PQdescribePrepared(connection, "")) : NULL;
+	int columns = shape ? bg_pq.PQnfields(shape) : -1;
+
+	bg_pq.PQclear(parsed);
+	bg_pq.PQclear(shape);
+	return columns;
+}
+
+/* Parsing it alone shows that it is one whole statement; only one that reads can be a subquery. */
+static int take_query(struct bg_postgres *postgres, const char *query)
+{
+	int columns = count_columns(postgres->connection, query);
+	char *sql;
+
+	if (columns < 0 || bg_verify_one_column(columns))
+		return -1;
+	postgres->keys = bg_sql("(%.*s\n) AS keys (key)", bg_query_length(query), query);
+	sql = postgres->keys ? bg_sql("SELECT FROM %s", postgres->keys) : NULL;
+	if (!sql)
+		return -1;
+	columns = count_columns(postgres->connection, sql);
+	free(sql);
+	return columns < 0 ? bg_fail_not_select() : 0;
+}
+
 /* Under a deterministic collation, equal text has equal bytes. */
 static int rule_for_text(struct bg_source *source, struct bg_key_rule rule)
 {
-	PGresult *collation = query_keys(source->handle,
-					 "SELECT collisdeterministic FROM pg_collation"
-					 " WHERE oid = pg_collation_for((SELECT key FROM",
-					 "LIMIT 0))::regcollation");
+	const struct bg_postgres *postgres = source->handle;
+	PGresult *collation = bg_pg_query_keys(postgres->connection, postgres,
+					       "SELECT collisdeterministic FROM pg_collation"
+					       " WHERE oid = pg_collation_for((SELECT key FROM",
+					       "LIMIT 0))::regcollation");
 	bool deterministic = collation && is_true(collation, 0);
 
 	if (!collation)
@@ -153,7 +167,9 @@ static int choose_rule(struct bg_source *source, const PGresult *type, int modif
 int bg_pg_describe(struct bg_source *source)
 {
 	struct bg_postgres *postgres = source->handle;
-	PGresult *empty = query_keys(postgres, "SELECT key FROM", "LIMIT 0"), *type;
+	PGresult *empty = bg_pg_query_keys(postgres->connection, postgres, "SELECT key FROM",
+					   "LIMIT 0"),
+		 *type;
 	char oid[16], modifier[16];
 	int result;
 

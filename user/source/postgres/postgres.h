@@ -26,13 +26,17 @@ struct bg_postgres {
 	char *keys; /* for a FROM clause: the table or query, with the one column `key` */
 	Oid type;   /* with domains resolved */
 	enum bg_pg_form form;
-
-	/* Set this to make scans read under an exported snapshot. It is not freed. */
-	const char *snapshot;
 };
 
 /* Finds the column's type and what follows from it. In a transaction, also locks its tables. */
 int bg_pg_describe(struct bg_source *source);
+
+/* Runs a query that has the source's keys between its two halves. */
+PGresult *bg_pg_query_keys(PGconn *connection, const struct bg_postgres *postgres,
+			   const char *before, const char *after);
+
+/* Begins a transaction that sees every row, under an exported snapshot unless that is NULL. */
+int bg_pg_begin(PGconn *connection, const char *snapshot);
 
 int bg_pg_scan(struct bg_source *source, struct bg_sink *sink);
 

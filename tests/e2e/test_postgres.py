@@ -1,0 +1,202 @@
+"""Loading from a real PostgreSQL."""
+
+import contextlib
+import json
+import subprocess
+
+import pytest
+
+import lab
+from lab import postgres
+from lab.sources import EDGES, EXACT, column, counts, load, query
+
+PASSWORD = "hunter2"
+WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+
+
+@pytest.fixture(scope="module")
+def host():
+    with lab.Host() as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def cluster(host):
+    with postgres.Server(host, hba="host all reader all scram-sha-256", autovacuum="off") as made:
+        made.sql(f"CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}'")
+        yield made
+
+
+@pytest.fixture
+def server(host, cluster):
+    cluster.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+                "GRANT USAGE ON SCHEMA public TO reader;"
+                "CREATE TABLE users AS SELECT id, 'u' || id AS name FROM generate_series(1, 99) id;"
+                "INSERT INTO users DEFAULT VALUES; GRANT SELECT (id) ON users TO reader")
+    yield cluster
+    host.bloomgate("remove", "users", status=None)
+
+
+def grow(server, rows=100_000):
+    """Spreads that many rows over enough pages for several connections."""
+    server.sql("TRUNCATE users; ALTER TABLE users SET (fillfactor = 10);"
+               "INSERT INTO users SELECT id, 'u' || id FROM generate_series(1, %s) id", rows)
+
+
+def start_load(host, server, *options):
+    return host.start(lab.BLOOMGATE, "load", "users", server.url(), *options, *EXACT,
+                      stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
+def test_tables_views_and_queries(host, server):
+    server.sql("CREATE VIEW v AS TABLE users; CREATE MATERIALIZED VIEW m AS TABLE users;"
+               "CREATE TABLE parent (LIKE users); CREATE TABLE child () INHERITS (parent);"
+               "INSERT INTO parent SELECT * FROM users WHERE id = 1;"
+               "INSERT INTO child TABLE users EXCEPT TABLE parent;"
+               "CREATE TABLE parts (LIKE users) PARTITION BY LIST (id);"
+               "CREATE TABLE part PARTITION OF parts DEFAULT; INSERT INTO parts TABLE users")
+    for name, key_type, form in (("id", "int", "{}"), ("name", "bytes", "u{}")):
+        for options in [*(column(table, name) for table in ("users", "v", "m", "parent", "parts")),
+                        query(f"SELECT {name} FROM users ORDER BY 1; \n")]:
+            assert counts(load(host, server.url(), *options)) == (key_type, 99, 1), options
+            assert host.absent("users", map(form.format, range(1, 101))) == [form.format(100)]
+
+
+def test_integers_of_every_length(host, server):
+    server.sql("CREATE TABLE edges AS SELECT unnest(%s::int8[]) AS id", EDGES)
+    load(host, server.url(), *column("edges"))
+    assert host.absent("users", [*EDGES, 5]) == ["5"]
+
+
+def test_a_large_table_is_read_whole_on_any_number_of_connections(host, server):
+    grow(server)
+    server.sql("GRANT SELECT ON users TO reader")
+    for limit in (-1, 1):
+        server.sql(f"ALTER ROLE reader CONNECTION LIMIT {limit}")
+        lab.wait_until(lambda: not server.sql("SELECT FROM pg_stat_activity"
+                                              " WHERE usename = 'reader'"), "sessions to end")
+        status = load(host, server.url(f"reader:{PASSWORD}"), *column())
+        assert counts(status) == ("int", 100_000, 0)
+        assert host.absent("users", range(100_002)) == ["0", "100001"]
+    server.sql("ALTER ROLE reader CONNECTION LIMIT -1")
+
+
+def test_rows_that_move_during_a_scan_are_read_once(host, server):
+    grow(server)
+    for _ in range(3):
+        loading = start_load(host, server, *column())
+        while loading.poll() is None:
+            server.sql("WITH gone AS (DELETE FROM users WHERE ctid = ANY (ARRAY("
+                       "  SELECT ctid FROM users TABLESAMPLE SYSTEM (1))) RETURNING *)"
+                       "INSERT INTO users TABLE gone")
+        assert (loading.communicate()[1], host.filter("users")["keys"]) == ("", 100_000)
+
+
+def test_names_are_identifiers(host, server):
+    server.sql('CREATE SCHEMA "My Shop";'
+               '''CREATE TABLE "My Shop"."A""; --" AS SELECT 1 AS "Order'By";'''
+               'CREATE TABLE "a.b" AS SELECT 2 AS key')
+    assert load(host, server.url(), *column('My Shop.A"; --', "Order'By"))["keys"] == 1
+    assert load(host, server.url(), *column("a.b", "key"))["keys"] == 1
+
+
+def test_bad_input(host, server):
+    server.sql("CREATE SEQUENCE numbers")
+    load(host, server.url(), *column())
+    for options, cause in [
+        (column("Users"), "no table 'Users'"),
+        (column(name="nothing"), "no column 'nothing'"),
+        (query("SELEC id"), "syntax error"),
+        (query("SELECT * FROM users"), "2 columns"),
+        (query("SELECT id FROM users; DROP TABLE users"), "multiple commands"),
+        (query("DELETE FROM users RETURNING id"), "writes nothing"),
+        (query("WITH d AS (DELETE FROM users RETURNING id) TABLE d"), "writes nothing"),
+        (query("SELECT nextval('numbers')"), "read-only"),
+        (query("SELECT 1 / (50000 - n) FROM generate_series(1, 60000) n"), "division by zero"),
+        (query("SELECT CASE WHEN n < 50000 OR pg_terminate_backend(pg_backend_pid()) THEN n END"
+               " FROM generate_series(1, 60000) n"), "PostgreSQL: "),
+        (query("SELECT id FROM users WHERE false"), "--force"),
+    ]:
+        assert cause in host.refused("load", "users", server.url(), *options)
+    assert "refused" in host.refused("load", "users", "postgres://127.0.0.1:1/shop", *column())
+    assert server.value("SELECT count(*) FROM users") == 100
+    assert host.filter("users")["generation"] == 1
+
+
+def test_a_failure_in_any_range_fails_the_load(host, server):
+    grow(server)
+    load(host, server.url(), *column())
+    server.sql("UPDATE users SET name = id")
+    for bad in (1, 60_000, 60_000 + 64 * 18, 100_000):
+        server.sql("UPDATE users SET name = CASE id WHEN %s THEN 'bad' ELSE '1' END"
+                   " WHERE id = %s OR name = 'bad'", bad, bad)
+        assert "'bad' is not an integer" in host.refused(
+            "load", "users", server.url(), *column(name="name"), "--key-type", "int")
+
+
+def test_a_connection_that_breaks_among_the_ranges(host, server):
+    grow(server)
+    load(host, server.url(), *column())
+
+    def broken():
+        before, loading = host.filter("users")["generation"], start_load(host, server, *column())
+        while loading.poll() is None:
+            server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                       " WHERE query LIKE 'SELECT array_agg%' ORDER BY pid DESC LIMIT 1")
+        loading.communicate()
+        after = host.filter("users")
+        assert (after["keys"], after["generation"]) == (100_000, before + (not loading.returncode))
+        return loading.returncode == 2
+    lab.wait_until(broken, "a scan to be interrupted", 60)
+
+
+def test_a_table_that_is_rewritten_as_the_scan_begins(host, server):
+    """To the scan's snapshot the new table looks empty, and a first load has no count to go by."""
+    with contextlib.closing(server.connect(autocommit=False)) as other:
+        server.sql("CREATE TABLE kept AS TABLE users")
+        host.load("users", [1])
+        host.bloomgate("remove", "users")
+        loading = start_load(host, server, *column(new_keys="marked"), "--mark-grace", "2s")
+        lab.wait_until(lambda: host.status()["filters"], "the load to begin")
+        other.cursor().execute("TRUNCATE users; INSERT INTO users TABLE kept")
+        lab.wait_until(lambda: server.value(WAITING) or loading.poll() is not None, "the scan")
+        other.commit()
+    message = loading.communicate()[1]
+    assert "rewritten" in message or host.filter("users")["keys"] == 99
+
+
+def test_hidden_rows_are_an_error(host, server):
+    server.sql("ALTER TABLE users ENABLE ROW LEVEL SECURITY;"
+               "CREATE POLICY few ON users USING (id < 10)")
+    assert "row-level security" in host.refused("load", "users", server.url(f"reader:{PASSWORD}"),
+                                                *column())
+
+
+def test_a_replica_serves_only_keys_that_do_not_change(host, server):
+    grow(server)
+    with postgres.Server(host, port=5433, standby_of=server) as replica:
+        assert "replica" in host.refused("load", "users", replica.url(), *column(new_keys="marked"))
+        assert load(host, replica.url(), *column())["keys"] == 100_000
+
+
+def test_passwords(host, server, tmp_path):
+    passfile = tmp_path / "pgpass"
+    passfile.write_text(f"*:*:*:reader:{PASSWORD}\n")
+    passfile.chmod(0o600)
+    plain = server.url("reader")
+    for url, env in [(server.url(f"reader:{PASSWORD}"), {}), (f"{plain}?password={PASSWORD}", {}),
+                     (plain, {"PGPASSWORD": PASSWORD}), (plain, {"PGPASSFILE": str(passfile)})]:
+        assert load(host, url, *column(), env=env)["source"] == f"{plain} (users.id)"
+    assert PASSWORD not in json.dumps(host.status())
+    for user in ("reader:xhunter2", "reader:x@hunter2", "reader:hunter2/x", "reader:hunter2%zz"):
+        assert PASSWORD not in host.refused("load", "users", server.url(user), *column())
+    assert PASSWORD not in host.refused("load", "users", f"postgres://a:{PASSWORD}@[::1", *column())
+    assert "SSL" in host.refused("load", "users", f"{server.url()}?sslmode=require", *column())
+
+
+def test_audit(host, server):
+    load(host, server.url(), *column())
+    host.bloomgate("audit", "users", server.url(), *column()[:4])
+    server.sql("INSERT INTO users VALUES (500)")
+    done = host.bloomgate("audit", "users", server.url(), *column()[:4], status=1)
+    assert done.stdout.startswith("refused: 500\n100 keys checked, 1 skipped: 1 would be refused")

@@ -1,0 +1,75 @@
+"""A private MariaDB server on a host, with a database `shop` and a passwordless user `root`."""
+
+import contextlib
+import functools
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pymysql
+
+from . import endpoint, wait_until
+
+PORT = 3306
+SMALL = ["--no-defaults", "--innodb-log-file-size=16M", "--innodb-flush-method=nosync"]
+
+
+@functools.cache
+def _template():
+    folder = tempfile.mkdtemp(prefix="mariadb")
+    subprocess.run(["mariadb-install-db", *SMALL, f"--datadir={folder}", "--skip-test-db",
+                    "--auth-root-authentication-method=normal"], check=True, capture_output=True)
+    return folder
+
+
+class Server:
+    """Starts at once. `settings` are the server's options, as in Server(host, read_only=1)."""
+
+    def __init__(self, host, address="127.0.0.1", port=PORT, **settings):
+        self.address, self.port = address, port
+        self.folder = Path(tempfile.mkdtemp(prefix="mariadb"))
+        self.socket, log = self.folder / "socket", self.folder / "server.log"
+        subprocess.run(["cp", "-aT", _template(), self.folder], check=True)
+        with log.open("w") as errors:
+            self.process = host.start(
+                "mariadbd", *SMALL, "--user=root", f"--datadir={self.folder}", f"--port={port}",
+                f"--socket={self.socket}", f"--bind-address={address}", "--skip-name-resolve",
+                "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0",
+                *(f"--{name}={value}" for name, value in settings.items()), stderr=errors)
+
+        def session():
+            assert self.process.poll() is None, log.read_text()
+            with contextlib.suppress(pymysql.OperationalError):
+                return self.connect()
+        self._session = wait_until(session, "MariaDB", 60)
+        self.sql("CREATE DATABASE shop; USE shop")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._session.close()
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+    def url(self, user="root", database="shop"):
+        """`user` may be "name:password"."""
+        return f"mysql://{user}@{endpoint(self.address, self.port)}/{database}"
+
+    def connect(self):
+        return pymysql.connect(unix_socket=str(self.socket), user="root", charset="utf8mb4",
+                               autocommit=True,
+                               client_flag=pymysql.constants.CLIENT.MULTI_STATEMENTS)
+
+    def sql(self, statements, *parameters):
+        """Runs them as root, and returns the last one's rows."""
+        with self._session.cursor() as cursor:
+            cursor.execute(statements, parameters or None)
+            while cursor.nextset():
+                pass
+            return list(cursor.fetchall())
+
+    def value(self, query, *parameters):
+        return self.sql(query, *parameters)[0][0]

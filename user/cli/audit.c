@@ -1,0 +1,150 @@
+/* Holds a source's keys against a filter's bitmap, whether or not the filter is armed just now. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/keys.h"
+#include "filter/bitmap.h"
+#include "filter/live.h"
+#include "source/source.h"
+
+#define EXAMPLES_MAX 20
+#define PROBES 1000000
+
+struct audit {
+	struct bloomgate *filter;
+	u64 keys, refused, probes_passed;
+	json_t *examples;
+};
+
+static struct bg_snapshot *loaded_snapshot(struct bloomgate *filter)
+{
+	struct bg_snapshot *snapshot = bg_snapshot(filter);
+
+	if (!snapshot || bg_epoch_live(snapshot->epoch))
+		return snapshot;
+	bg_set_error("filter '%s' is not loaded, so it passes everything; load it first",
+		     filter->name);
+	return NULL;
+}
+
+/* Whether the bitmap has every spelling that finds the key. Those of a misfit pass unjudged. */
+static bool holds(struct bg_snapshot *snapshot, const struct bloomgate_key *key)
+{
+	struct bg_held *live = &snapshot->live;
+	u64 hashes[BG_SPELLINGS_MAX];
+	int count =
+		bg_stored_hashes(&snapshot->state->secret, live->rule, key->data, key->len, hashes);
+
+	for (int i = 0; i < count; i++)
+		if (!bg_bitmap_holds(bg_held_block, live, &live->shape, hashes[i]))
+			return false;
+	return true;
+}
+
+static int audit_batch(void *context, const struct bloomgate_key *keys, size_t count)
+{
+	struct audit *audit = context;
+
+	audit->keys += count;
+	for (size_t i = 0; i < count; i++) {
+		struct bg_snapshot *snapshot;
+		bool held;
+
+		/* A generation that has been swapped out no longer gets the newest marks. */
+		do {
+			snapshot = loaded_snapshot(audit->filter);
+			if (!snapshot)
+				return -1;
+			held = holds(snapshot, &keys[i]);
+		} while (!held && snapshot != bg_snapshot(audit->filter));
+		if (!held && ++audit->refused <= EXAMPLES_MAX)
+			json_array_append_new(audit->examples,
+					      bg_json_bytes(keys[i].data, keys[i].len));
+	}
+	return 0;
+}
+
+/* Keys from so large a range that none of them is likely to exist. */
+static u64 probe(struct bg_snapshot *snapshot)
+{
+	struct bg_held *live = &snapshot->live;
+	u8 type = live->shape.key_type == BG_KEY_DNS ? BG_KEY_BYTES : live->shape.key_type;
+	u64 seed, passed = 0;
+
+	arc4random_buf(&seed, sizeof(seed));
+	for (u64 i = 0; i < PROBES; i++) {
+		u64 words[4];
+
+		for (u64 j = 0; j < BG_COUNT(words); j++)
+			words[j] = BG_EACH('1') + (bg_hash_derive(seed, 4 * i + j) & BG_EACH(7));
+		passed += bg_bitmap_holds(bg_held_block, live, &live->shape,
+					  bg_key_hash(&snapshot->state->secret, type, (u8 *)words,
+						      type == BG_KEY_INT ? 19 : 32));
+	}
+	return passed;
+}
+
+static void print_findings(const struct audit *audit, u64 skipped)
+{
+	json_t *example;
+	size_t i;
+
+	json_array_foreach(audit->examples, i, example)
+		printf("refused: %s\n", json_string_value(example));
+	printf("%s keys checked, %s skipped: %s would be refused%s\n",
+	       bg_count_phrase(audit->keys).text, bg_count_phrase(skipped).text,
+	       audit->refused ? bg_count_phrase(audit->refused).text : "none",
+	       audit->refused ? "; `bloomgate load` repairs the filter" : "");
+	printf("false positives: %.3g%% (%s of %s absent keys passed)\n",
+	       100.0 * (double)audit->probes_passed / PROBES,
+	       bg_count_phrase(audit->probes_passed).text, bg_count_phrase(PROBES).text);
+}
+
+static void print_json(const struct audit *audit, u64 skipped)
+{
+	bg_json_print(json_pack("{sI sI sI sO sI sf}", "keys", (json_int_t)audit->keys, "skipped",
+				(json_int_t)skipped, "refused", (json_int_t)audit->refused,
+				"examples", audit->examples, "probes", (json_int_t)PROBES,
+				"fp_rate", (double)audit->probes_passed / PROBES));
+}
+
+static int run_audit(struct audit *audit, struct bg_source *source)
+{
+	const struct bg_options *options = source->options;
+	u8 needed = source->inferred.key_type;
+	struct bg_batcher batcher;
+	struct bg_sink *sink = bg_batcher_init(&batcher, audit_batch, audit);
+	struct bg_snapshot *snapshot;
+
+	if (needed && needed != BG_KEY_BYTES && options->key_type == BG_KEY_BYTES)
+		bg_log("the column calls for the key type %s, and the filter has bytes: only "
+		       "the stored spelling of each key is sure to pass",
+		       bg_choice_word("key-type", needed).text);
+	if (source->kind->scan(source, sink) || sink->pause(sink))
+		return -1;
+	snapshot = loaded_snapshot(audit->filter);
+	if (!snapshot)
+		return -1;
+	audit->probes_passed = probe(snapshot);
+	(options->json ? print_json : print_findings)(audit, sink->skipped);
+	return audit->refused > 0;
+}
+
+int bg_audit_command(struct bg_options *options, char **operands)
+{
+	struct audit audit = {.filter = bloomgate_open(options->pin_root, operands[0]),
+			      .examples = json_array()};
+	const struct bg_snapshot *snapshot = audit.filter ? loaded_snapshot(audit.filter) : NULL;
+	struct bg_source source;
+	int result = -1;
+
+	if (snapshot) {
+		options->source = operands[1];
+		options->key_type = snapshot->live.rule.key_type;
+		result = bg_source_open(&source, options) ? -1 : run_audit(&audit, &source);
+		bg_source_close(&source);
+	}
+	json_decref(audit.examples);
+	bloomgate_close(audit.filter);
+	return result;
+}

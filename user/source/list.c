@@ -1,0 +1,170 @@
+#include "source/list.h"
+
+#include <string.h>
+#include <unictype.h>
+#include <unistr.h>
+
+#include "base/error.h"
+#include "bloomgate.h"
+#include "filter/collation.h"
+#include "source/lines.h"
+
+struct list {
+	struct bg_sink lines, *keys;
+	struct bg_row_detector detector;
+};
+
+int bg_verify_text(const void *text, size_t len)
+{
+	if (len >= 16 && !memcmp(text, "SQLite format 3", 16))
+		return bg_fail("this is an SQLite database; write the source as sqlite:PATH");
+	if (memchr(text, '\0', len))
+		return bg_fail("it holds NUL bytes, as UTF-16, compressed files and workbooks do; "
+			       "save it as UTF-8 text or CSV");
+	return 0;
+}
+
+/* Includes the no-break and zero-width spaces that come with pasted text. */
+static bool is_space(ucs4_t code)
+{
+	return uc_is_property_white_space(code) || code == 0x200b || code == 0xfeff;
+}
+
+static void trim(const u8 **start, const u8 **end)
+{
+	const u8 *earlier;
+	ucs4_t code;
+
+	while (*start < *end) {
+		int width = u8_mbtouc(&code, *start, (size_t)(*end - *start));
+
+		if (!is_space(code))
+			break;
+		*start += width;
+	}
+	while ((earlier = u8_prev(&code, *end, *start)) && is_space(code))
+		*end = earlier;
+}
+
+/* Takes off CSV's quotes, and the = before them by which spreadsheets keep leading zeros. */
+static bool unquote(struct bg_spelling *bare, const u8 *at, const u8 *end)
+{
+	at += *at == '=';
+	if (end - at < 2 || *at != '"' || end[-1] != '"')
+		return false;
+	for (at++, end--; at < end; at += at[0] == '"' && at[1] == '"' ? 2 : 1)
+		bg_spelling_append(bare, *at);
+	return true;
+}
+
+static int put_odd_key(struct bg_sink *sink, const u8 *key, size_t len)
+{
+	const u8 *start = key, *end = key + len;
+	struct bg_spelling bare;
+	bool blank;
+
+	if (bg_verify_text(key, len))
+		return -1;
+	if (u8_check(key, len))
+		return bg_fail("the key '%.*s' is not UTF-8; save the text as UTF-8, or add "
+			       "--verbatim if requests use these very bytes",
+			       (int)BG_MIN(len, 80), key);
+	bare.len = 0;
+	trim(&start, &end);
+	if (start < end && unquote(&bare, start, end)) {
+		start = bare.bytes;
+		end = start + bare.len;
+	}
+	blank = start == end;
+	sink->skipped += blank;
+	if (!blank && sink->put(sink, start, (size_t)(end - start)))
+		return -1;
+	if (!sink->any_text || (start == key && end == key + len))
+		return 0;
+	sink->repeated++;
+	return sink->put(sink, key, len);
+}
+
+int bg_put_saved_key(struct bg_sink *sink, const void *key, size_t len)
+{
+	const u8 *bytes = key;
+	u64 odd = !len || bytes[0] <= '"' || bytes[len - 1] <= '"';
+	size_t at = 0;
+
+	for (; at + 8 <= len; at += 8)
+		odd |= bg_bytes_outside(bg_word(bytes + at), ' ', '~');
+	odd |= bg_bytes_outside(bg_partial_word(bytes + at, len & 7), ' ', '~') & bg_low_bytes(len);
+	return BG_UNLIKELY(odd) ? put_odd_key(sink, key, len) : sink->put(sink, key, len);
+}
+
+void bg_detect_rows(struct bg_row_detector *detector, const char *line, size_t len)
+{
+	const u8 *start = (const u8 *)line, *end = start + len;
+
+	trim(&start, &end);
+	detector->lines += start < end;
+	for (size_t i = 0; detector->delimiters[i]; i++) {
+		u32 found = 0;
+		bool quoted = false;
+
+		for (const u8 *at = start; at < end; at++) {
+			quoted ^= *at == '"';
+			found += !quoted && *at == detector->delimiters[i];
+		}
+		detector->found[i] += found;
+		detector->holding[i] += found > 0;
+	}
+}
+
+const char *bg_detected_delimiter(const struct bg_row_detector *detector)
+{
+	for (size_t i = 0; detector->delimiters[i]; i++) {
+		char delimiter = detector->delimiters[i];
+
+		if (detector->found[i] > 1 && 2 * detector->holding[i] >= detector->lines)
+			return delimiter == ','	  ? "commas"
+			       : delimiter == ';' ? "semicolons"
+						  : "tabs";
+	}
+	return NULL;
+}
+
+static int verify_one_field(const struct list *list)
+{
+	const char *delimiter = bg_detected_delimiter(&list->detector);
+
+	if (!delimiter)
+		return 0;
+	return bg_fail("the lines look like fields with %s between them; pick one with `load "
+		       "--column NAME` or `cut`, or add --verbatim if each whole line is a key",
+		       delimiter);
+}
+
+static int put_line(struct bg_sink *sink, const void *line, size_t len)
+{
+	struct list *list = (struct list *)sink;
+
+	if (BG_UNLIKELY(list->detector.lines < BG_DETECTED_LINES)) {
+		bg_detect_rows(&list->detector, line, len);
+		if (list->detector.lines == BG_DETECTED_LINES && verify_one_field(list))
+			return -1;
+	}
+	return bg_put_saved_key(list->keys, line, len);
+}
+
+static int pause_keys(struct bg_sink *sink)
+{
+	struct bg_sink *keys = ((struct list *)sink)->keys;
+
+	return keys->pause ? keys->pause(keys) : 0;
+}
+
+int bg_read_list(int fd, const char *name, bool verbatim, struct bg_sink *sink)
+{
+	struct list list = {{.put = put_line, .pause = pause_keys}, sink, {.delimiters = "\t;,"}};
+
+	if (bg_read_lines(fd, name, verbatim ? sink : &list.lines))
+		return -1;
+	sink->skipped += list.lines.skipped;
+	return verify_one_field(&list) ? bg_fail("%s: %s", name, bloomgate_error()) : 0;
+}

@@ -1,0 +1,100 @@
+#include "source/mysql/client.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "source/mysql/url.h"
+
+struct bg_mariadb bg_my;
+
+static int prepare_library(void)
+{
+	return bg_my.mysql_server_init(0, NULL, NULL) ? bg_fail("cannot start libmariadb") : 0;
+}
+
+static struct bg_library libmariadb = {.file = "libmariadb.so.3",
+				       .package = "libmariadb3",
+				       .names = BG_MARIADB_FUNCTIONS(BG_FUNCTION_NAME),
+				       .table = &bg_my,
+				       .prepare = prepare_library};
+
+int bg_mysql_fail(MYSQL *connection)
+{
+	return bg_fail("MySQL: %s", bg_my.mysql_error(connection));
+}
+
+static void set_options(MYSQL *connection, const struct bg_mysql_url *url)
+{
+	static const enum mysql_option files[] = {[BG_MYSQL_SSL_CA] = MYSQL_OPT_SSL_CA,
+						  [BG_MYSQL_SSL_CERT] = MYSQL_OPT_SSL_CERT,
+						  [BG_MYSQL_SSL_KEY] = MYSQL_OPT_SSL_KEY};
+
+	bg_my.mysql_options(connection, MYSQL_READ_DEFAULT_GROUP, "bloomgate");
+	if (url->parts[BG_MYSQL_DEFAULTS_FILE])
+		bg_my.mysql_options(connection, MYSQL_READ_DEFAULT_FILE,
+				    url->parts[BG_MYSQL_DEFAULTS_FILE]);
+	bg_my.mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){10});
+	/* Otherwise a server could ask for any file that this process can read. */
+	bg_my.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
+	/* The client takes `localhost` for its default socket, whatever the port. */
+	if (url->port && !url->parts[BG_MYSQL_SOCKET])
+		bg_my.mysql_options(connection, MYSQL_OPT_PROTOCOL,
+				    &(unsigned){MYSQL_PROTOCOL_TCP});
+	bg_my.mysql_options(connection, MYSQL_OPT_SSL_ENFORCE,
+			    &(my_bool){url->tls != BG_TLS_DISABLED});
+	bg_my.mysql_options(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
+			    &(my_bool){url->tls == BG_TLS_VERIFIED});
+	for (size_t part = BG_MYSQL_SSL_CA; part < BG_COUNT(files); part++)
+		if (url->parts[part] && url->tls != BG_TLS_DISABLED)
+			bg_my.mysql_options(connection, files[part], url->parts[part]);
+}
+
+static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
+{
+	char *const *parts = url->parts;
+
+	/* The client would pass over it in silence. */
+	if (parts[BG_MYSQL_DEFAULTS_FILE] && access(parts[BG_MYSQL_DEFAULTS_FILE], R_OK))
+		return bg_fail_errno("cannot read %s", parts[BG_MYSQL_DEFAULTS_FILE]);
+	set_options(connection, url);
+	if (!bg_my.mysql_real_connect(connection, parts[BG_MYSQL_HOST], parts[BG_MYSQL_USER],
+				      parts[BG_MYSQL_PASSWORD], parts[BG_MYSQL_DATABASE], url->port,
+				      parts[BG_MYSQL_SOCKET], 0))
+		return bg_mysql_fail(connection);
+	if (url->tls >= BG_TLS_REQUIRED && !bg_my.mysql_get_ssl_cipher(connection))
+		return bg_fail("the server offers no TLS, which ssl-mode asks for");
+	return 0;
+}
+
+MYSQL *bg_mysql_connect(const char *text)
+{
+	struct bg_mysql_url url;
+	MYSQL *connection = NULL;
+
+	if (!bg_mysql_url_parse(&url, text) && !bg_library_open(&libmariadb)) {
+		connection = bg_my.mysql_init(NULL);
+		if (!connection || log_in(connection, &url)) {
+			if (!connection)
+				bg_set_errno_error("cannot make a connection");
+			bg_my.mysql_close(connection);
+			connection = NULL;
+		}
+	}
+	bg_mysql_url_free(&url);
+	return connection;
+}
+
+int bg_mysql_run(MYSQL *connection, const char *sql)
+{
+	return bg_my.mysql_query(connection, sql) ? bg_mysql_fail(connection) : 0;
+}
+
+MYSQL_RES *bg_mysql_query(MYSQL *connection, const char *sql)
+{
+	MYSQL_RES *rows =
+		bg_my.mysql_query(connection, sql) ? NULL : bg_my.mysql_use_result(connection);
+
+	if (!rows)
+		bg_mysql_fail(connection);
+	return rows;
+}

@@ -1,0 +1,34 @@
+/* libmariadb, which speaks to MySQL too. */
+#ifndef BG_MYSQL_CLIENT_H
+#define BG_MYSQL_CLIENT_H
+
+#include <mysql.h>
+
+#include "source/library.h"
+
+/* clang-format off */
+#define BG_MARIADB_FUNCTIONS(F) \
+	F(mariadb_field_attr) F(mysql_close) F(mysql_errno) F(mysql_error) F(mysql_fetch_field) \
+	F(mysql_fetch_lengths) F(mysql_fetch_row) F(mysql_free_result) F(mysql_get_socket) \
+	F(mysql_get_ssl_cipher) F(mysql_init) F(mysql_options) F(mysql_query) \
+	F(mysql_real_connect) F(mysql_server_init) F(mysql_stmt_close) F(mysql_stmt_error) \
+	F(mysql_stmt_field_count) F(mysql_stmt_init) F(mysql_stmt_prepare) F(mysql_use_result)
+/* clang-format on */
+
+/* Usable once bg_mysql_connect() has succeeded. */
+extern struct bg_mariadb {
+	BG_MARIADB_FUNCTIONS(BG_FUNCTION_POINTER)
+} bg_my;
+
+/* No failure's message holds the password. */
+MYSQL *bg_mysql_connect(const char *url);
+
+/* Fails with the connection's last error. Returns -1. */
+int bg_mysql_fail(MYSQL *connection);
+
+int bg_mysql_run(MYSQL *connection, const char *sql);
+
+/* Rows arrive as they are fetched. The caller frees the result. */
+MYSQL_RES *bg_mysql_query(MYSQL *connection, const char *sql);
+
+#endif

@@ -1,0 +1,135 @@
+#include "source/mysql/column.h"
+
+#include <fnmatch.h>
+#include <mysqld_error.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "source/database.h"
+
+/* A decimal may be compared as a double. This is the printed length of 15 digits and a sign. */
+#define EXACT_DECIMAL_LENGTH 16
+#define BINARY_CHARSET 63
+
+/* A language's own collation can make ASCII letters equal, as I and J are in utf8mb4_roman_ci. */
+static const struct {
+	const char *pattern;
+	struct bg_key_rule rule;
+} collations[] = {
+	{"binary", {BG_KEY_BYTES, 0}},
+	{"@(utf8|utf8mb[34]|latin1|ascii)_?(nopad_|0900_)bin", {BG_KEY_BYTES, 0}},
+	{"@(ascii|latin1)_general_?(nopad_)ci", {BG_KEY_NOCASE, BG_COLLATION_ASCII}},
+	{"latin1_swedish_?(nopad_)ci", {BG_KEY_NOCASE, BG_COLLATION_SWEDISH}},
+	{"utf8?(mb[34])_general_?(nopad_)ci", {BG_KEY_NOCASE, BG_COLLATION_GENERAL}},
+	{"utf8?(mb[34])_unicode_?(520_)?(nopad_)ci", {BG_KEY_NOCASE, BG_COLLATION_UNICODE}},
+	{"utf8mb[34]_@(0900|uca1400)_?(nopad_)a[is]_c[is]", {BG_KEY_NOCASE, BG_COLLATION_UNICODE}},
+};
+
+char *bg_mysql_quote(const char *identifier)
+{
+	char *quoted = malloc(2 * strlen(identifier) + sizeof("``")), *at = quoted;
+
+	if (!quoted) {
+		bg_set_errno_error("cannot write a query");
+		return NULL;
+	}
+	for (*at++ = '`'; *identifier; *at++ = *identifier++)
+		if (*identifier == '`')
+			*at++ = '`';
+	memcpy(at, "`", sizeof("`"));
+	return quoted;
+}
+
+static MYSQL_RES *select_from_nothing(MYSQL *connection, const char *what, const char *select)
+{
+	char *sql = bg_sql("SELECT %s FROM (SELECT * FROM (%s\n) AS a LIMIT 0) AS b", what, select);
+	MYSQL_RES *rows = sql ? bg_mysql_query(connection, sql) : NULL;
+
+	free(sql);
+	return rows;
+}
+
+static int adopt_collation(struct bg_source *source, const char *collation)
+{
+	struct bg_key_rule rule = {0};
+	char description[128];
+
+	for (size_t i = 0; i < BG_COUNT(collations); i++)
+		if (!fnmatch(collations[i].pattern, collation, FNM_EXTMATCH))
+			rule = collations[i].rule;
+	snprintf(description, sizeof(description), "text under the collation %s", collation);
+	return bg_adopt_rule(source, rule, description);
+}
+
+static int describe_text(struct bg_source *source, MYSQL *connection, const char *select,
+			 const char *name)
+{
+	char *column = bg_mysql_quote(name);
+	char *what = column ? bg_sql("COLLATION(MAX(%s))", column) : NULL;
+	MYSQL_RES *rows = what ? select_from_nothing(connection, what, select) : NULL;
+	MYSQL_ROW row = rows ? bg_my.mysql_fetch_row(rows) : NULL;
+	int result = row && row[0] ? adopt_collation(source, row[0]) : bg_mysql_fail(connection);
+
+	bg_my.mysql_free_result(rows);
+	free(what);
+	free(column);
+	return result;
+}
+
+/* Returns the key type, with BG_KEY_BYTES for any text, or else says what the column is. */
+static u8 key_type_of(const MYSQL_FIELD *field, const char **description)
+{
+	MARIADB_CONST_STRING plugged = {0};
+
+	bg_my.mariadb_field_attr(&plugged, field, MARIADB_FIELD_ATTR_DATA_TYPE_NAME);
+	*description = "not an integer, a UUID or text";
+	if (plugged.length)
+		return plugged.length == 4 && !memcmp(plugged.str, "uuid", 4) ? BG_KEY_UUID : 0;
+	switch (field->type) {
+	case MYSQL_TYPE_TINY:
+	case MYSQL_TYPE_SHORT:
+	case MYSQL_TYPE_INT24:
+	case MYSQL_TYPE_LONG:
+	case MYSQL_TYPE_LONGLONG:
+		return BG_KEY_INT;
+	case MYSQL_TYPE_NEWDECIMAL:
+		*description = "a DECIMAL with a fraction or over 15 digits";
+		return field->decimals || field->length + !!(field->flags & UNSIGNED_FLAG) >
+						  EXACT_DECIMAL_LENGTH
+			       ? 0
+			       : BG_KEY_INT;
+	case MYSQL_TYPE_STRING:
+		/* Applications tend to fill BINARY(n) from hexadecimal, a UUID or an address. */
+		*description = "an ENUM, a SET or BINARY(n)";
+		return field->flags & (ENUM_FLAG | SET_FLAG) || field->charsetnr == BINARY_CHARSET
+			       ? 0
+			       : BG_KEY_BYTES;
+	case MYSQL_TYPE_VAR_STRING:
+	case MYSQL_TYPE_TINY_BLOB:
+	case MYSQL_TYPE_MEDIUM_BLOB:
+	case MYSQL_TYPE_LONG_BLOB:
+	case MYSQL_TYPE_BLOB:
+		return BG_KEY_BYTES;
+	default:
+		return 0;
+	}
+}
+
+int bg_mysql_describe(struct bg_source *source, MYSQL *connection, const char *select)
+{
+	MYSQL_RES *rows = select_from_nothing(connection, "*", select);
+	const MYSQL_FIELD *field = rows ? bg_my.mysql_fetch_field(rows) : NULL;
+	const char *description;
+	char name[1024];
+	u8 type;
+
+	if (!field)
+		return bg_my.mysql_errno(connection) == ER_PARSE_ERROR ? bg_fail_not_select() : -1;
+	type = key_type_of(field, &description);
+	snprintf(name, sizeof(name), "%s", field->name);
+	bg_my.mysql_free_result(rows);
+	return type == BG_KEY_BYTES
+		       ? describe_text(source, connection, select, name)
+		       : bg_adopt_rule(source, (struct bg_key_rule){type, 0}, description);
+}

@@ -1,0 +1,165 @@
+/* mysql://... and mariadb://... */
+#include <mysqld_error.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "source/database.h"
+#include "source/mysql/column.h"
+
+struct database {
+	MYSQL *connection;
+	char *select;
+};
+
+/* A server-wide sql_select_limit would cut the scan short without a word. */
+static const char *const settings[] = {
+	"SET NAMES utf8mb4, sql_select_limit = 18446744073709551615, wait_timeout = 86400",
+	"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+};
+
+/* Each is known to some servers only. The last makes a Galera node catch up before it reads. */
+static const char *const optional_settings[] = {
+	"SET max_statement_time = 0",
+	"SET max_execution_time = 0",
+	"SET wsrep_sync_wait = 1",
+};
+
+/* Each has a row on a replica, if the server knows the statement and lets this user run it. */
+static const char *const replica_signs[] = {
+	"SELECT 1 FROM DUAL WHERE CAST(@@read_only AS BINARY) NOT IN ('0', 'OFF')",
+	"SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value <> '0'",
+	"SHOW ALL REPLICAS STATUS",
+	"SHOW REPLICA STATUS",
+};
+
+static int set_up_session(MYSQL *connection)
+{
+	for (size_t i = 0; i < BG_COUNT(settings); i++)
+		if (bg_mysql_run(connection, settings[i]))
+			return -1;
+	for (size_t i = 0; i < BG_COUNT(optional_settings); i++)
+		bg_mysql_run(connection, optional_settings[i]);
+	return 0;
+}
+
+static bool is_replica(MYSQL *connection)
+{
+	bool found = false;
+
+	for (size_t i = 0; i < BG_COUNT(replica_signs) && !found; i++) {
+		MYSQL_RES *rows = bg_mysql_query(connection, replica_signs[i]);
+
+		found = rows && bg_my.mysql_fetch_row(rows);
+		bg_my.mysql_free_result(rows);
+	}
+	return found;
+}
+
+static char *write_select(const struct bg_options *options)
+{
+	char *table, *column, *select;
+
+	if (options->query)
+		return bg_sql("%.*s", bg_query_length(options->query), options->query);
+	table = bg_mysql_quote(options->table);
+	column = bg_mysql_quote(options->column);
+	select = table && column ? bg_sql("SELECT %s FROM %s", column, table) : NULL;
+	free(table);
+	free(column);
+	return select;
+}
+
+/* Parsing it alone shows that it is one whole statement, and runs nothing. */
+static int verify_select(const struct database *database)
+{
+	MYSQL_STMT *statement = bg_my.mysql_stmt_init(database->connection);
+	int result;
+
+	if (!statement)
+		return bg_mysql_fail(database->connection);
+	result = bg_my.mysql_stmt_prepare(statement, database->select, strlen(database->select))
+			 ? bg_fail("MySQL: %s", bg_my.mysql_stmt_error(statement))
+			 : bg_verify_one_column((int)bg_my.mysql_stmt_field_count(statement));
+	bg_my.mysql_stmt_close(statement);
+	return result;
+}
+
+static int open_mysql(struct bg_source *source)
+{
+	struct database *database = source->handle = calloc(1, sizeof(*database));
+	MYSQL *connection;
+	char place[200];
+
+	if (!database)
+		return bg_fail_errno("cannot open the source");
+	connection = database->connection = bg_mysql_connect(source->options->source);
+	if (!connection)
+		return -1;
+	snprintf(place, sizeof(place), "mysql://%s@%s:%u/%s", connection->user, connection->host,
+		 connection->port, connection->db ? connection->db : "");
+	bg_label_database(source, place);
+	database->select = write_select(source->options);
+	if (!database->select || set_up_session(connection) ||
+	    (is_replica(connection) && bg_verify_replica(source->options)) ||
+	    verify_select(database))
+		return -1;
+	return bg_mysql_describe(source, connection, database->select);
+}
+
+static int put_rows(MYSQL *connection, MYSQL_RES *rows, struct bg_sink *sink)
+{
+	for (MYSQL_ROW row; (row = bg_my.mysql_fetch_row(rows));) {
+		sink->skipped += !row[0];
+		if (row[0] && sink->put(sink, row[0], bg_my.mysql_fetch_lengths(rows)[0])) {
+			/* Or else freeing the result would wait for all the other rows. */
+			shutdown(bg_my.mysql_get_socket(connection), SHUT_RDWR);
+			return -1;
+		}
+	}
+	return bg_my.mysql_errno(connection) ? bg_mysql_fail(connection) : 0;
+}
+
+/* MariaDB only warns when a limit on recursion or on examined rows has cut a result short. */
+static int verify_complete(MYSQL *connection)
+{
+	MYSQL_RES *warnings = bg_mysql_query(connection, "SHOW WARNINGS");
+	int result = warnings ? 0 : -1;
+
+	for (MYSQL_ROW row; !result && (row = bg_my.mysql_fetch_row(warnings));)
+		if (strtol(row[1], NULL, 10) == ER_QUERY_RESULT_INCOMPLETE)
+			result = bg_fail("MySQL: %s", row[2]);
+	bg_my.mysql_free_result(warnings);
+	return result;
+}
+
+static int scan_mysql(struct bg_source *source, struct bg_sink *sink)
+{
+	const struct database *database = source->handle;
+	MYSQL *connection = database->connection;
+	MYSQL_RES *rows;
+	int result;
+
+	if (bg_mysql_run(connection, "START TRANSACTION") ||
+	    bg_mysql_describe(source, connection, database->select))
+		return -1;
+	rows = bg_mysql_query(connection, database->select);
+	result = rows ? put_rows(connection, rows, sink) : -1;
+	bg_my.mysql_free_result(rows);
+	return result || verify_complete(connection) ? -1 : bg_mysql_run(connection, "COMMIT");
+}
+
+static void close_mysql(struct bg_source *source)
+{
+	struct database *database = source->handle;
+
+	if (!database)
+		return;
+	if (database->connection)
+		bg_my.mysql_close(database->connection);
+	free(database->select);
+	free(database);
+}
+
+const struct bg_source_kind bg_mysql_source = {true, open_mysql, scan_mysql, close_mysql};

@@ -1,0 +1,178 @@
+/*
+ * COPY spends most of its time on wrapping each row in a message of its own. Here each range comes
+ * as one array, and the connections share one exported snapshot.
+ */
+#include "source/postgres/ranges.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "bloomgate.h"
+#include "source/database.h"
+#include "source/postgres/values.h"
+
+/* The array of a range stays in the server's cache. */
+#define RANGE_PAGES 64
+#define READERS_MAX 4
+/* Less than this is read sooner than another connection is made. */
+#define PAGES_PER_READER 2048
+#define ARRAY_HEADER_SIZE 20
+
+static const char pages_sql[] =
+	"SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class"
+	" WHERE oid = $1 AND NOT relhassubclass AND has_table_privilege(oid, 'SELECT')"
+	"  AND relam = (SELECT oid FROM pg_am WHERE amname = 'heap')";
+
+struct ranges {
+	const struct bg_source *source;
+	const char *snapshot;
+	char *sql;
+	u64 pages, next;
+	bool failed;
+	char error[1024];
+};
+
+struct reader {
+	struct ranges *ranges;
+	struct bg_sink *sink;
+	pthread_t thread;
+};
+
+s64 bg_pg_count_pages(const struct bg_postgres *postgres)
+{
+	PGconn *connection = postgres->connection;
+	PGresult *plan, *size;
+	char oid[16];
+	s64 pages;
+
+	/* Ranges of row addresses can be scanned since release 14. */
+	if (!postgres->table_oid || bg_pq.PQserverVersion(connection) < 140000)
+		return 0;
+	snprintf(oid, sizeof(oid), "%u", postgres->table_oid);
+	plan = bg_pg_query_keys(connection, postgres, "EXPLAIN SELECT key FROM", "");
+	size = plan ? bg_pg_query(connection, pages_sql, oid, NULL) : NULL;
+	pages = size ? 0 : -1;
+	/* Where rows are wide, the planner knows better: it reads only the key's index. */
+	if (size && bg_pq.PQntuples(size) &&
+	    !strncmp(bg_pq.PQgetvalue(plan, 0, 0), "Seq Scan", strlen("Seq Scan")))
+		pages = strtoll(bg_pq.PQgetvalue(size, 0, 0), NULL, 10);
+	bg_pq.PQclear(plan);
+	bg_pq.PQclear(size);
+	return pages;
+}
+
+/* Keeps the first failure, since the message is the thread's own. */
+static void give_up(struct ranges *ranges)
+{
+	if (!__atomic_exchange_n(&ranges->failed, true, __ATOMIC_RELAXED))
+		snprintf(ranges->error, sizeof(ranges->error), "%s", bloomgate_error());
+}
+
+/* Asks for the next range that nobody has taken. False if there is none. */
+static bool request_range(struct ranges *ranges, PGconn *connection)
+{
+	u64 first = __atomic_fetch_add(&ranges->next, RANGE_PAGES, __ATOMIC_RELAXED);
+	char from[32], to[32];
+
+	if (first >= ranges->pages || __atomic_load_n(&ranges->failed, __ATOMIC_RELAXED))
+		return false;
+	snprintf(from, sizeof(from), "(%llu,0)", first);
+	snprintf(to, sizeof(to), "(%llu,0)", BG_MIN(first + RANGE_PAGES, ranges->pages));
+	if (bg_pq.PQsendQueryParams(connection, ranges->sql, 2, NULL, (const char *[]){from, to},
+				    NULL, NULL, true))
+		return true;
+	bg_pg_fail(connection, NULL);
+	give_up(ranges);
+	return false;
+}
+
+static void read_ranges(struct ranges *ranges, PGconn *connection, struct bg_sink *sink)
+{
+	const struct bg_postgres *postgres = ranges->source->handle;
+
+	for (bool requested = request_range(ranges, connection); requested;) {
+		PGresult *range = bg_pg_checked(connection, bg_pq.PQgetResult(connection)), *rest;
+		size_t size = range ? (size_t)bg_pq.PQgetlength(range, 0, 0) : 0;
+
+		while ((rest = bg_pq.PQgetResult(connection)))
+			bg_pq.PQclear(rest);
+		/* The server works on the next range while this one is hashed. */
+		requested = range && request_range(ranges, connection);
+		if (!range || (size > ARRAY_HEADER_SIZE &&
+			       bg_pg_put_values(sink, postgres->form,
+						bg_pq.PQgetvalue(range, 0, 0) + ARRAY_HEADER_SIZE,
+						size - ARRAY_HEADER_SIZE)))
+			give_up(ranges);
+		bg_pq.PQclear(range);
+	}
+}
+
+static int prefer_ranges(PGconn *connection)
+{
+	return bg_pg_run(connection, "SET LOCAL enable_tidscan = on; SET LOCAL jit = off;"
+				     "SET LOCAL enable_seqscan = off");
+}
+
+/*
+ * A reader that cannot join leaves the work to the others. It must not queue for the lock behind
+ * an ALTER TABLE, which waits for the first connection, which would wait for this one.
+ */
+static void *help(void *context)
+{
+	const struct reader *reader = context;
+	const struct bg_source *source = reader->ranges->source;
+	PGconn *connection = bg_pg_connect(source->options->source, NULL);
+	PGresult *locked = NULL;
+
+	if (connection && !bg_pg_begin(connection, reader->ranges->snapshot) &&
+	    !prefer_ranges(connection) && !bg_pg_run(connection, "SET LOCAL lock_timeout = 50"))
+		locked = bg_pg_query_keys(connection, source->handle, "SELECT FROM", "LIMIT 0");
+	if (locked)
+		read_ranges(reader->ranges, connection, reader->sink);
+	bg_pq.PQclear(locked);
+	bg_pq.PQfinish(connection);
+	return NULL;
+}
+
+static void read_together(struct ranges *ranges, PGconn *connection, struct bg_sink *sink)
+{
+	u64 wanted =
+		BG_MIN(ranges->pages / PAGES_PER_READER, BG_MIN((u64)get_nprocs(), READERS_MAX));
+	struct reader helpers[READERS_MAX];
+	u64 started = 0;
+
+	for (; sink->fork && started + 1 < wanted; started++) {
+		struct reader *helper = &helpers[started];
+
+		*helper = (struct reader){.ranges = ranges, .sink = sink->fork(sink)};
+		if (!helper->sink || pthread_create(&helper->thread, NULL, help, helper))
+			break;
+	}
+	read_ranges(ranges, connection, sink);
+	while (started)
+		pthread_join(helpers[--started].thread, NULL);
+}
+
+int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink *sink)
+{
+	const struct bg_postgres *postgres = source->handle;
+	PGconn *connection = postgres->connection;
+	struct ranges ranges = {.source = source, .pages = pages};
+	PGresult *snapshot = bg_pg_query(connection, "SELECT pg_export_snapshot()", NULL);
+	int result = -1;
+
+	ranges.sql = bg_sql("SELECT array_agg(%s) FROM (SELECT %s FROM %s"
+			    " WHERE ctid >= $1::tid AND ctid < $2::tid) AS keys (key)",
+			    bg_pg_expression(postgres->form), postgres->column, postgres->table);
+	if (snapshot && ranges.sql && !prefer_ranges(connection)) {
+		ranges.snapshot = bg_pq.PQgetvalue(snapshot, 0, 0);
+		read_together(&ranges, connection, sink);
+		result = ranges.failed ? bg_fail("%s", ranges.error) : 0;
+	}
+	free(ranges.sql);
+	bg_pq.PQclear(snapshot);
+	return result;
+}
