@@ -28,7 +28,7 @@ def flood(*arguments, **options):
 
 
 @contextlib.contextmanager
-def dropping(host, hook):
+def dropping(host, hook, priority=9):
     """Drops UDP at one of eth0's hooks. Yields a function that tells how many packets so far."""
     pins = f"/sys/fs/bpf/drop-{host.name}"
     host.run("bpftool", "prog", "loadall", BUILD / "tests/bench/drop.bpf.o", pins, "pinmaps", pins)
@@ -37,8 +37,8 @@ def dropping(host, hook):
         host.run("ip", "link", "set", "eth0", mode, "pinned", f"{pins}/drop_xdp")
     else:
         host.run("tc", "qdisc", "replace", "dev", "eth0", "clsact")
-        host.run("tc", "filter", "add", "dev", "eth0", "ingress", "pref", 9, "bpf", "da", "pinned",
-                 f"{pins}/drop_tc")
+        host.run("tc", "filter", "add", "dev", "eth0", "ingress", "pref", priority, "bpf", "da",
+                 "pinned", f"{pins}/drop_tc")
 
     def count():
         dump = json.loads(host.run("bpftool", "map", "dump", "pinned", f"{pins}/dropped").stdout)
@@ -46,7 +46,7 @@ def dropping(host, hook):
 
     yield count
     host.run(*(("ip", "link", "set", "eth0", mode, "off") if mode else
-               ("tc", "filter", "del", "dev", "eth0", "ingress", "pref", 9)))
+               ("tc", "filter", "del", "dev", "eth0", "ingress", "pref", priority)))
     host.run("rm", "-r", pins)
 
 
