@@ -134,7 +134,7 @@ BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
 			pseudo + bg_sum_datagram(&exchange->reply, BG_READ(exchange->reply_len)));
 	exchange->reply.udp.check = check ? check : 0xffff;
 
-	if (ctx_resize(ctx, frame_len, offloaded))
+	if (ctx_resize(ctx, frame_len))
 		return BG_TOO_BIG;
 	ctx_store(ctx, bg_frame(&exchange->reply, packet),
 		  bg_bounded(frame_len - 1, BG_PAYLOAD_MASK) + 1);

@@ -16,7 +16,7 @@ BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)
 }
 
 /* This also makes the whole packet writable, so the store that follows cannot fail. */
-BG_INLINE long ctx_resize(bg_context *ctx, u64 len, bool offloaded)
+BG_INLINE long ctx_resize(bg_context *ctx, u64 len)
 {
 	return bpf_skb_change_tail(ctx, len, 0);
 }

@@ -54,15 +54,12 @@ BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)
 						       : bpf_xdp_store_bytes(ctx, 0, frame, len);
 }
 
-/*
- * A frame that came from a socket buffer has little room behind it, and much in front. But the
- * place of an offloaded checksum would not move with the frame's start.
- */
-BG_INLINE long ctx_resize(bg_context *ctx, u64 len, bool offloaded)
+/* A frame that came from a socket buffer has little room behind it, and much in front. */
+BG_INLINE long ctx_resize(bg_context *ctx, u64 len)
 {
 	int growth = (int)(len - bpf_xdp_get_buff_len(ctx));
 
-	return bpf_xdp_adjust_tail(ctx, growth) && (offloaded || bpf_xdp_adjust_head(ctx, -growth));
+	return bpf_xdp_adjust_tail(ctx, growth) && bpf_xdp_adjust_head(ctx, -growth);
 }
 
 BG_INLINE int ctx_send_back(bg_context *ctx)

@@ -60,14 +60,15 @@ def test_loopback(host, served, hook, address):
 
 
 def test_a_real_client(host, client, served):
+    """PHP's client uses UDP when it is given a list of keys."""
     script = f"""$pool = new MemcachePool;
         $pool->addServer('{SERVER4}', {memcached.PORT}, {memcached.PORT});
-        echo json_encode([$pool->get('user:7'), $pool->get('user:8'), $pool->get('user:5000'),
-                          $pool->get(['user:5000', 'user:5001']), $pool->get(['user:7', 'user:0'])]);"""
+        echo json_encode(array_map([$pool, 'get'],
+            [['user:7'], ['user:8'], ['user:0'], ['user:0', 'user:-1'], ['user:7', 'user:0']]));"""
+    seven = {"user:7": "seven"}
     for options, expected in [
-        ((), ["seven", False, False, [], {"user:7": "seven"}]),
-        (("--sentinel", "*"), ["seven", False, "*", {"user:5000": "*", "user:5001": "*"},
-                               {"user:7": "seven"}]),
+        ((), [seven, [], [], [], seven]),
+        (("--sentinel", "*"), [seven, [], {"user:0": "*"}, {"user:0": "*", "user:-1": "*"}, seven]),
     ]:
         attach(host, "--key", "user:{key}", *options)
         assert json.loads(client.run("php", "-r", script).stdout) == expected
@@ -76,7 +77,6 @@ def test_a_real_client(host, client, served):
 
 @pytest.mark.parametrize("hook", HOOKS)
 def test_answers_may_grow_at_any_length(host, client, served, hook):
-    client.run("ethtool", "-K", "eth0", "tx", "off")
     host.load("users", ["a"], "--key-type", "bytes", "--fp-rate", "1e-9")
     attach(host, "--hook", hook, "--sentinel", "null")
     asker = memcached.Client(client, SERVER4)
@@ -100,8 +100,7 @@ def test_actions(host, client, served, hook):
 @pytest.mark.parametrize("hook", HOOKS)
 def test_fragments_and_tcp_pass(host, client, served, hook):
     attach(host, "--hook", hook, "--key", "user:{key}", "--action", "drop")
-    many = " ".join(f"user:{number}" for number in range(5000, 5300))
-    assert memcached.Client(client, SERVER4).ask(f"get {many}") == MISS
+    assert memcached.Client(client, SERVER4).ask(f"set big 0 0 3000\r\n{'x' * 3000}") == "STORED\r\n"
     with client.inside():
         tcp = pymemcache.Client((SERVER4, memcached.PORT), default_noreply=False)
         assert tcp.set("user:5000", b"x" * 500_000) and tcp.get("user:5000") == b"x" * 500_000
@@ -158,7 +157,8 @@ def test_jumbo_frames(host, client, served, hook):
         each.run("ip", "link", "set", "eth0", "mtu", 9000)
     attach(host, "--hook", hook)
     asker = memcached.Client(client, SERVER4)
-    assert asker.ask("get 5000") == asker.ask("get" + " 5000" * 1500) == MISS
+    assert asker.ask("get 5000") == MISS
+    assert asker.ask(f"set big 0 0 8000\r\n{'x' * 8000}") == "STORED\r\n"
     assert host.guard()["stopped"] == host.guard()["outcomes"]["too_big"] == 1
 
 

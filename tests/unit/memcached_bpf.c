@@ -340,7 +340,6 @@ static void kernel_and_user_space_agree(void **state)
 		snprintf(name, sizeof(name), "f%zu", round);
 		options.name = name;
 		options.key_type = BG_KEY_BYTES + round % 4;
-		options.journal = 1;
 		load_keys(options, (const char *[]){NULL});
 		guard(hook, (struct bg_options){.filter = name, .action = BG_ACTION_DROP});
 		filter = bloomgate_open(PIN_ROOT, name);
@@ -392,7 +391,7 @@ static void any_bytes_pass_unchanged_or_get_a_right_answer(void **state)
 	load_names();
 	guard(hook, (struct bg_options){.sentinel = "*"});
 	random_seed(hook);
-	for (int i = 0; i < 20000; i++) {
+	for (int i = 0; i < fewer_if_emulated(20000); i++) {
 		const char *text = texts[random_below(BG_COUNT(texts))];
 		struct frame frame =
 			framed(text, strlen(text), random_below(2), (int)random_below(3));
@@ -416,7 +415,7 @@ static void any_bytes_pass_unchanged_or_get_a_right_answer(void **state)
 		assert_string_equal((const char *)reply.bytes + 8, answer);
 		answered++;
 	}
-	assert_true(answered > 2000);
+	assert_true(answered > fewer_if_emulated(2000));
 }
 
 int main(void)

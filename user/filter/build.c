@@ -171,17 +171,19 @@ static int wait_for_unseen_rows(const struct bg_build *build)
 	u64 until = bg_store_unseen_until(build->root, build->options->name,
 					  build->generation.mark_grace);
 
-	if (build->generation.new_keys != BG_NEW_KEYS_MARKED || build->options->unarmed ||
-	    until <= bg_now())
+	if (build->generation.new_keys != BG_NEW_KEYS_MARKED || build->options->unarmed)
 		return 0;
-	bg_log("waiting %.0f s for rows that were marked before the last boot or removal to be "
-	       "committed (--mark-grace)",
-	       ceil((double)(until - bg_now()) / BG_SECOND));
+	if (until > bg_now())
+		bg_log("waiting %.0f s for rows that were marked before the last boot or removal "
+		       "to be "
+		       "committed (--mark-grace)",
+		       ceil((double)(until - bg_now()) / BG_SECOND));
 	for (u64 now; (now = bg_now()) < until;) {
 		bg_sleep(BG_MIN(until - now, 100 * BG_MILLISECOND));
 		if (report(build, 0))
 			return -1;
 	}
+	bg_store_forget_removal(build->root, build->options->name);
 	return 0;
 }
 

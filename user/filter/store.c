@@ -287,16 +287,18 @@ static void leave_tombstone(const struct bg_store *store, const char *root)
 
 u64 bg_store_unseen_until(const char *root, const char *name, u64 grace)
 {
-	struct bg_path path = tombstone(root, name);
 	char text[32] = {0};
 	u64 until = 0;
 
-	if (readlink(path.text, text, sizeof(text) - 1) > 0)
+	if (readlink(tombstone(root, name).text, text, sizeof(text) - 1) > 0)
 		until = BG_MIN(strtoull(text, NULL, 10), bg_now() + grace);
-	if (until < bg_now())
-		unlink(path.text);
 	/* A reboot loses the journal too. */
 	return BG_MAX(until, grace);
+}
+
+void bg_store_forget_removal(const char *root, const char *name)
+{
+	unlink(tombstone(root, name).text);
 }
 
 static void clear_slots(const char *root, const char *name, u32 first, u32 count)

@@ -56,5 +56,7 @@ int bg_store_share(const struct bg_store *store);
 
 /* The time until which rows may be committed whose marks this filter's journal never saw. */
 u64 bg_store_unseen_until(const char *root, const char *name, u64 grace);
+/* For when that time has passed. */
+void bg_store_forget_removal(const char *root, const char *name);
 
 #endif

@@ -61,6 +61,11 @@ int clean_up(void **state)
 	return result;
 }
 
+int fewer_if_emulated(int usual)
+{
+	return getenv("BLOOMGATE_EMULATED") ? usual / 10 : usual;
+}
+
 void random_seed(u64 seed)
 {
 	random_seed_value = bg_hash_derive(seed, 1);
@@ -83,6 +88,7 @@ void load_keys(struct bg_options options, const char *const *keys)
 	struct bg_sink *sink;
 
 	options.pin_root = PIN_ROOT;
+	options.journal = options.journal ? options.journal : 1 << 16;
 	build = bg_build_begin(&options, &(struct bg_origin){.label = "a test"}, NULL);
 	assert_ok(!build);
 	for (sink = bg_build_sink(build); *keys; keys++)

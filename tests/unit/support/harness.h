@@ -27,6 +27,9 @@ int require_isolation(void **state);
 /* For a test's teardown: removes the guards on lo and every filter. */
 int clean_up(void **state);
 
+/* Fewer rounds of a property test on an emulated machine. */
+int fewer_if_emulated(int usual);
+
 void random_seed(u64 seed);
 u64 random_word(void);
 u32 random_below(u32 bound);
