@@ -53,7 +53,7 @@ def test_the_documented_capabilities_are_enough_and_each_is_needed(host, as_user
         return as_user(OWNER, command, needed).stdout
 
     for command in ["plan 1000", "load users - --fp-rate 1e-9", "load users - --fp-rate 1e-9",
-                    "add users 3", "check users 3", f"{ATTACH} --hook {hook}",
+                    "add users 3", "check users 3", "audit users -", f"{ATTACH} --hook {hook}",
                     "upgrade"]:
         run(command)
     assert memcached.Client(host, "127.0.0.1").ask("get 4") == "END\r\n"
@@ -91,3 +91,11 @@ def test_a_group_may_check_and_mark_across_rebuilds_and_nobody_else(host, as_use
         host.bloomgate("load", "users", "-", "--fp-rate", "1e-9", input="1\n", umask=0o077)
     for command in ["check private 1", "remove users", "load users -"]:
         assert "Permission denied" in as_user(MEMBER, command, status=2).stderr
+
+
+def test_other_users_cannot_take_the_locks(host):
+    host.load("users", [1], "--group", GROUP)
+    for folder in (host.pin_root, host.pin_root / "filters/users"):
+        done = host.run("setpriv", f"--reuid={MEMBER}", f"--regid={GROUP}", "--clear-groups",
+                        "flock", folder, "true", status=None)
+        assert "Permission denied" in done.stderr, folder

@@ -167,7 +167,7 @@ def test_another_layout_is_refused_and_left_alone(host, asker, pin, tmp_path):
                 ["attach", "eth0", *GUARD, "--listen", f"{SERVER4}:11212"]]
     if pin.startswith("filters"):
         commands += [["check", "users", 1], ["add", "users", 5000], ["load", "users", keys],
-                     ["load", "others", keys]]
+                     ["load", "others", keys], ["audit", "users", keys]]
     else:
         commands += [["detach", "eth0"]]
     for command in commands:
