@@ -33,6 +33,7 @@ LISTS = {
     "quotes": each('"{}"\n'),
     "formulas": each('="{}"\n'),
     "padding": each("  {}\t\n"),
+    "accents apart": each('"{}"\n').replace("ë", "e\u0308"),
     "no-break spaces": each("\u00a0{}\u200b\n"),
 }
 
@@ -48,7 +49,7 @@ TABLES = {
     "padding": table(" , ", field='"{}"'),
     "padded rows": table().replace("alice", "  alice "),
     "trailing delimiters": table().replace("Paris", "Paris,,"),
-    "blank rows": table(end="\n\n,,\n"),
+    "blank rows": table(end="\n\n,,\n  \n"),
     "titles": 'Report: "every user, 2024\n\nsep=;\nMade on;Monday;;\n' + table(";"),
     "header's case": table().replace("user", " USER"),
     "a like name": table().replace("n,user", "User,user"),
@@ -90,10 +91,10 @@ def test_add_reads_lines_as_load_does(host):
     assert host.absent("users", ["1,2,3"]) == []
 
 
-def test_quotes_and_spaces_that_belong_to_a_key_are_kept_too(host, tmp_path):
-    keys = ['"quoted"', " leading", "tab\t", '""', "\t"]
+def test_a_key_that_reads_in_two_ways_passes_in_both(host, tmp_path):
+    keys = ['"quoted"', " leading", "tab\t", '""', "\t", "7.0", "e\u0301"]
     host.load("users", keys, *EXACT)
-    assert host.absent("users", keys) == []
+    assert host.absent("users", [*keys, "quoted", "7", "é"]) == []
     host.bloomgate("load", "users", saved(tmp_path, 'n,k\n1, leading\n2,"""quoted"""\n3,"a,b"\n'),
                    "--column", "k", *EXACT)
     assert host.absent("users", [" leading", '"quoted"', "a,b", "a"]) == ["a"]
@@ -138,7 +139,7 @@ def test_a_file_that_could_be_misread_is_refused(host, tmp_path):
         ("Users\n" + table("\t") * 10, [], "tabs"),
         (table(), ["--column", "id"], "no header names a column 'id' (the widest line at the top "
                                       "is 'n,user,city')"),
-        ("", column, "no header"),
+        ("", column, "empty"),
         ("1,2\n" * 1000, column, "line 100: no header"),
         ("user,user\n1,2\n", column, "2 columns are named"),
         ("user\n" + table(";"), column, "semicolons"),

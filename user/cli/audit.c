@@ -44,7 +44,10 @@ static bool holds(struct bg_snapshot *snapshot, const struct bloomgate_key *key)
 static int audit_batch(void *context, const struct bloomgate_key *keys, size_t count)
 {
 	struct audit *audit = context;
+	bool maybe[BG_KEY_BATCH];
 
+	/* This only brings the keys' blocks into the cache, all at once. */
+	bloomgate_check_many(audit->filter, keys, count, maybe);
 	audit->keys += count;
 	for (size_t i = 0; i < count; i++) {
 		struct bg_snapshot *snapshot;

@@ -2,14 +2,16 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include "base/error.h"
-#include "filter/bitmap.h"
 
 /* One huge page. */
 #define CHUNK_BYTES (2UL << 20)
 #define CHUNK_HASHES (CHUNK_BYTES / sizeof(u64) - 2)
-#define PREFETCH_AHEAD 24
+#define PREFETCH_AHEAD 32
+#define SPOTS 2048
+#define PARTS_MAX 4
 
 struct chunk {
 	struct chunk *earlier;
@@ -105,21 +107,82 @@ struct bg_hash_counts bg_hashes_count(const struct bg_hashes *hashes)
 	return counts;
 }
 
-static void set_chunk(const struct chunk *chunk, struct bg_block *blocks, struct bg_shape shape)
+/* Each thread goes through all the hashes and keeps to its own blocks, so it needs no atomics. */
+struct part {
+	const struct bg_hashes *hashes;
+	struct bg_block *blocks;
+	struct bg_shape shape;
+	u32 first, count;
+	pthread_t thread;
+	bool threaded;
+};
+
+static void set_spots(struct bg_block *blocks, const struct bg_spot *spots, u32 count,
+		      u32 per_block)
 {
-	for (u64 i = 0; i < chunk->count; i++) {
-		if (i + PREFETCH_AHEAD < chunk->count)
-			bg_bitmap_prefetch(blocks, &shape, chunk->hashes[i + PREFETCH_AHEAD]);
-		bg_bitmap_set(blocks, &shape, chunk->hashes[i], false);
+	for (u32 i = 0; i < count; i++) {
+		struct bg_spot spot = spots[i];
+		u64 *words = blocks[spot.block].words;
+
+		__builtin_prefetch(&blocks[spots[BG_MIN(i + PREFETCH_AHEAD, count - 1)].block], 1);
+#pragma GCC unroll 12
+		for (u32 j = 1; j <= BG_PER_BLOCK_MAX; j++) {
+			u64 position = bg_spot_next(&spot);
+
+			words[position / 64] |= 1ULL << (position % 64);
+			if (j == per_block)
+				break;
+		}
 	}
+}
+
+static void set_chunk(const struct chunk *chunk, struct part part, u32 number)
+{
+	struct bg_spot spots[SPOTS];
+
+	for (u64 at = 0; at < chunk->count;) {
+		u32 count = 0;
+
+		/* A branch on whose block it is would be mispredicted half the time. */
+		for (u64 end = BG_MIN(at + SPOTS, chunk->count); at < end; at++) {
+			struct bg_spot spot = bg_spot(&part.shape, chunk->hashes[at], number);
+
+			spots[count] = spot;
+			count += spot.block - part.first < part.count;
+		}
+		set_spots(part.blocks, spots, count, part.shape.per_block);
+	}
+}
+
+static void *set_part(void *context)
+{
+	const struct part *part = context;
+
+	for (const struct bg_collector *each = part->hashes->collectors; each; each = each->other)
+		for (const struct chunk *chunk = each->chunk; chunk; chunk = chunk->earlier)
+			for (u32 number = 0; number < part->shape.spread; number++)
+				set_chunk(chunk, *part, number);
+	return NULL;
 }
 
 void bg_hashes_set(const struct bg_hashes *hashes, struct bg_block *blocks,
 		   const struct bg_shape *shape)
 {
-	for (const struct bg_collector *each = hashes->collectors; each; each = each->other)
-		for (const struct chunk *chunk = each->chunk; chunk; chunk = chunk->earlier)
-			set_chunk(chunk, blocks, *shape);
+	u32 count = hashes->filled ? BG_MIN((u32)get_nprocs(), PARTS_MAX) : 1;
+	u32 size = (shape->blocks + count - 1) / count;
+	struct part parts[PARTS_MAX];
+
+	for (u32 i = 0; i < count; i++) {
+		parts[i] = (struct part){hashes, blocks, *shape, .first = i * size, .count = size};
+		parts[i].threaded =
+			i && !pthread_create(&parts[i].thread, NULL, set_part, &parts[i]);
+	}
+	for (u32 i = 0; i < count; i++) {
+		if (parts[i].threaded)
+			pthread_join(parts[i].thread, NULL);
+		else
+			set_part(&parts[i]);
+	}
 }
 
 void bg_hashes_free(struct bg_hashes *hashes)

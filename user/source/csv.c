@@ -29,7 +29,7 @@ struct table {
 	struct bg_row_detector detector;
 
 	/* The row being read. */
-	u32 fields, filled; /* so far, and up to the last that is not empty */
+	u32 fields, filled; /* so far, and up to the last that is not blank */
 	size_t row_size;
 	int result;
 };
@@ -70,6 +70,8 @@ static struct header read_header(const char *column, u8 delimiter, const void *l
 
 static int fail_no_header(const struct table *table)
 {
+	if (!table->title_lines)
+		return bg_fail("it is empty, without even a header");
 	return bg_fail("no header names a column '%s' (the widest line at the top is '%s'); for a "
 		       "key a line, leave out --column",
 		       table->header.column, table->widest_title);
@@ -113,6 +115,13 @@ static int put_key(struct table *table, const char *key, size_t len)
 			       : bg_put_saved_key(table->keys, key, len);
 }
 
+static bool is_blank(const char *field, size_t len)
+{
+	while (len && (field[len - 1] == ' ' || field[len - 1] == '\t'))
+		len--;
+	return !len;
+}
+
 static void take_field(void *field, size_t len, void *context)
 {
 	struct table *table = context;
@@ -121,7 +130,7 @@ static void take_field(void *field, size_t len, void *context)
 		table->keys->skipped += !len;
 		table->result = len ? put_key(table, field, len) : 0;
 	}
-	if (len)
+	if (!is_blank(field, len))
 		table->filled = table->fields;
 }
 

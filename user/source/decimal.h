@@ -4,31 +4,19 @@
 
 #include "source/sink.h"
 
-/* The eight digits of a value below 10^8, one in each byte, by halving all groups at once. */
-BG_INLINE u64 bg_eight_digits(u64 value)
+/* One at a time, each hash would have to wait for its digits, and so take twice as long. */
+struct bg_integers {
+	u32 count;
+	s64 values[128];
+};
+
+/* Puts the integers that are waiting. */
+int bg_flush_integers(struct bg_integers *integers, struct bg_sink *sink);
+
+BG_INLINE int bg_put_integer(struct bg_integers *integers, struct bg_sink *sink, s64 value)
 {
-	u64 fours = value / 10000 | value % 10000 << 32;
-	u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007fULL;
-	u64 twos = hundreds | (fours - 100 * hundreds) << 16;
-	u64 tens = twos * 103 >> 10 & 0x000f000f000f000fULL;
-
-	return tens | (twos - 10 * tens) << 8;
-}
-
-BG_INLINE int bg_put_integer(struct bg_sink *sink, s64 value)
-{
-	u64 rest = value < 0 ? -(u64)value : (u64)value, groups[2], first, zeros;
-	u8 text[32] = "-", *at = text + (value < 0);
-	int count = 0;
-
-	for (; rest >= 100000000; rest /= 100000000)
-		groups[count++] = rest % 100000000;
-	first = bg_eight_digits(rest);
-	zeros = (u64)__builtin_ctzll(first | 1ULL << 56) / 8;
-	bg_put_word(at, first >> 8 * zeros | BG_EACH('0'));
-	for (at += 8 - zeros; count; at += 8)
-		bg_put_word(at, bg_eight_digits(groups[--count]) | BG_EACH('0'));
-	return sink->put(sink, text, (size_t)(at - text));
+	integers->values[integers->count++] = value;
+	return integers->count < BG_COUNT(integers->values) ? 0 : bg_flush_integers(integers, sink);
 }
 
 #endif

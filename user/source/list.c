@@ -1,13 +1,18 @@
 #include "source/list.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unictype.h>
+#include <uninorm.h>
 #include <unistr.h>
 
 #include "base/error.h"
 #include "bloomgate.h"
-#include "filter/collation.h"
+#include "filter/spelling.h"
 #include "source/lines.h"
+
+/* In UTF-8, that of U+0300. */
+#define FIRST_COMBINING_BYTE 0xcc
 
 struct list {
 	struct bg_sink lines, *keys;
@@ -57,6 +62,40 @@ static bool unquote(struct bg_spelling *bare, const u8 *at, const u8 *end)
 	return true;
 }
 
+static int put_again(struct bg_sink *sink, const u8 *key, size_t len)
+{
+	sink->repeated++;
+	return sink->put(sink, key, len);
+}
+
+static bool ends_in_point_zero(const u8 *key, size_t len)
+{
+	return len > 2 && !memcmp(key + len - 2, ".0", 2);
+}
+
+/* Data frames write 42 as 42.0, and macOS writes an accent apart from its letter. */
+static int put_as_typed(struct bg_sink *sink, const u8 *key, size_t len)
+{
+	u8 buffer[BG_KEY_MAX], *composed;
+	size_t size = sizeof(buffer), plain = 0;
+	int result = 0;
+
+	if (ends_in_point_zero(key, len) && bg_is_integer(key, len))
+		return put_again(sink, key, len - 2);
+	while (plain < len && key[plain] < FIRST_COMBINING_BYTE)
+		plain++;
+	if (plain == len)
+		return 0;
+	composed = u8_normalize(UNINORM_NFC, key, len, buffer, &size);
+	if (!composed)
+		return bg_fail_errno("cannot read a key");
+	if (u8_cmp2(composed, size, key, len))
+		result = put_again(sink, composed, size);
+	if (composed != buffer)
+		free(composed);
+	return result;
+}
+
 static int put_odd_key(struct bg_sink *sink, const u8 *key, size_t len)
 {
 	const u8 *start = key, *end = key + len;
@@ -79,16 +118,17 @@ static int put_odd_key(struct bg_sink *sink, const u8 *key, size_t len)
 	sink->skipped += blank;
 	if (!blank && sink->put(sink, start, (size_t)(end - start)))
 		return -1;
-	if (!sink->any_text || (start == key && end == key + len))
+	if (!sink->any_text)
 		return 0;
-	sink->repeated++;
-	return sink->put(sink, key, len);
+	if (put_as_typed(sink, start, (size_t)(end - start)))
+		return -1;
+	return start == key && end == key + len ? 0 : put_again(sink, key, len);
 }
 
 int bg_put_saved_key(struct bg_sink *sink, const void *key, size_t len)
 {
 	const u8 *bytes = key;
-	u64 odd = !len || bytes[0] <= '"' || bytes[len - 1] <= '"';
+	u64 odd = !len || bytes[0] <= '"' || bytes[len - 1] <= '"' || ends_in_point_zero(key, len);
 	size_t at = 0;
 
 	for (; at + 8 <= len; at += 8)

@@ -11,8 +11,8 @@ int bg_read_list(int fd, const char *name, bool verbatim, struct bg_sink *sink);
 int bg_verify_text(const void *text, size_t len);
 
 /*
- * Puts a key that is UTF-8. Quotes or white space around it may or may not belong to it, so a sink
- * that takes any text gets it both ways.
+ * Puts a key that is UTF-8. Quotes or white space around it may or may not belong to it, and saving
+ * may have changed its form, so a sink that takes any text gets each reading.
  */
 int bg_put_saved_key(struct bg_sink *sink, const void *key, size_t len);
 

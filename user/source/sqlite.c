@@ -17,6 +17,7 @@ struct database {
 	char *keys; /* a WITH clause that defines bloomgate_keys(key) */
 
 	struct bg_sink *sink;
+	struct bg_integers waiting;
 	bool integers; /* the key type is int */
 	bool stray;    /* the column calls for int, and can still hold anything */
 };
@@ -170,7 +171,7 @@ static int open_sqlite(struct bg_source *source)
 	return define_keys(source, "") ? -1 : describe(source);
 }
 
-static int put_value(const struct database *database, sqlite3_value *value)
+static int put_value(struct database *database, sqlite3_value *value)
 {
 	struct bg_sink *sink = database->sink;
 	int type = sqlite3_value_type(value);
@@ -178,12 +179,12 @@ static int put_value(const struct database *database, sqlite3_value *value)
 	size_t len;
 
 	if (type == SQLITE_INTEGER)
-		return bg_put_integer(sink, sqlite3_value_int64(value));
+		return bg_put_integer(&database->waiting, sink, sqlite3_value_int64(value));
 	if (type == SQLITE_FLOAT && database->integers) {
 		double number = sqlite3_value_double(value);
 
 		if (fabs(number) < 0x1p63 && number == trunc(number))
-			return bg_put_integer(sink, (s64)number);
+			return bg_put_integer(&database->waiting, sink, (s64)number);
 	}
 	key = type == SQLITE_BLOB ? sqlite3_value_blob(value) : sqlite3_value_text(value);
 	len = (size_t)sqlite3_value_bytes(value);
@@ -218,7 +219,9 @@ static int scan_sqlite(struct bg_source *source, struct bg_sink *sink)
 				    SQLITE_UTF8 | SQLITE_DIRECTONLY, database, NULL, take_row,
 				    end_rows))
 		return fail_sqlite(database);
-	return ask(database, "SELECT bloomgate_put(key) FROM bloomgate_keys") < 0 ? -1 : 0;
+	if (ask(database, "SELECT bloomgate_put(key) FROM bloomgate_keys") < 0)
+		return -1;
+	return bg_flush_integers(&database->waiting, sink);
 }
 
 static void close_sqlite(struct bg_source *source)

@@ -33,8 +33,10 @@ static int put_uuid(struct bg_sink *sink, const u8 *value)
 int bg_pg_put_values(struct bg_sink *sink, enum bg_pg_form form, const void *values, size_t size)
 {
 	const u8 *at = values, *end = at + size;
+	struct bg_integers waiting;
 	int result = 0;
 
+	waiting.count = 0;
 	while (!result && end - at >= 4) {
 		u32 len = be32toh(bg_half_word(at));
 
@@ -46,12 +48,12 @@ int bg_pg_put_values(struct bg_sink *sink, enum bg_pg_form form, const void *val
 		if (len > end - at)
 			return bg_fail("PostgreSQL sent a value that is longer than its row");
 		if (form == BG_PG_INTEGER && len == 8)
-			result = bg_put_integer(sink, (s64)be64toh(bg_word(at)));
+			result = bg_put_integer(&waiting, sink, (s64)be64toh(bg_word(at)));
 		else if (form == BG_PG_UUID && len == 16)
 			result = put_uuid(sink, at);
 		else
 			result = sink->put(sink, at, len);
 		at += len;
 	}
-	return result;
+	return result ? -1 : bg_flush_integers(&waiting, sink);
 }
