@@ -1,15 +1,205 @@
-from lab import SERVER4
+"""`bloomgate run`: its configuration file, reloads, and filters that are not followed."""
+
+import socket
+import sqlite3
+import threading
+
+import pytest
+
+from lab import SERVER4, memcached, wait_until
 from lab.daemon import Daemon, section
+from lab.following import Asker, followed
+
+USERS = section("filter users", source="keys", key_type="int", fp_rate="1e-9")
 
 
-def test_a_file_is_loaded_and_guarded(host, client, tmp_path):
-    (tmp_path / "k").write_text("1\n2\n")
-    guard = section("guard g", iface="eth0", protocol="memcached-udp", listen=f"{SERVER4}:11211",
-                    filter="users", clients="any")
-    with Daemon(host, section("filter users", source=tmp_path / "k") + guard) as daemon:
-        daemon.wait_armed("users")
-        assert host.absent("users", [1, 2, 3]) == ["3"]
-        assert host.guard()
-        daemon.reload("[daemon]\n")
-        assert host.status()["guards"] == []
+def guard(name="cache", **options):
+    return section(f"guard {name}", **{
+        "iface": "eth0", "protocol": "memcached-udp", "listen": f"{SERVER4}:{memcached.PORT}",
+        "filter": "users", "clients": "any", "sentinel": "*", **options})
+
+
+def started(host, text, keys="1\n2\n", **options):
+    """The file `keys` lies beside the configuration."""
+    daemon = Daemon(host, "", start=False, **options)
+    daemon.path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    (daemon.folder / "keys").write_text(keys)
+    daemon.start()
+    return daemon
+
+
+def patterns(host):
+    return sorted(each["key"] for found in host.status()["guards"] for each in found["patterns"])
+
+
+def filters(host):
+    return [each["name"] for each in host.status()["filters"]]
+
+
+DATABASE = section("filter a", source="sqlite:db", table="t", column="c")
+FOLLOWED = followed("postgresql://db/shop")
+
+
+@pytest.mark.parametrize("text, line, cause", [
+    ("", 1, "no section"),
+    ("source = keys\n", 1, "begin with [filter NAME]"),
+    ("\n[filters a]\n", 2, "a section begins with"),
+    ("[filter]\n", 1, "a section begins with"),
+    ("[filter a.b]\n", 1, "cannot name a filter"),
+    ("[filter a]\n", 1, "needs a source"),
+    (USERS + USERS, 5, "line 1 has begun this section"),
+    (USERS + "source = other\n", 5, "line 2 has given source"),
+    (USERS + "new_keys = none\n", 5, "write new-keys"),
+    (USERS + "iface = eth0\n", 5, "belongs in a [guard] section"),
+    (USERS + "colour = red\n", 5, "no option 'colour'"),
+    (USERS + "capacity\n", 5, "expected NAME = VALUE"),
+    (USERS + "capacity =\n", 5, "needs a value"),
+    (USERS + "\n# note\ncapacity = many\n", 7, ": capacity takes a whole number"),
+    (USERS + "capacity\u00a0= 5\n", 5, "no-break"),
+    (USERS + "group = \u201cusers\u201d\n", 5, "curly quotes"),
+    (USERS + "group = ; none\n", 5, "needs quotes"),
+    (USERS + "max-staleness = 1s\n", 5, "for `new-keys = followed`"),
+    pytest.param(USERS + "group = " + "x" * 70000, 5, "limit for a line", id="long"),
+    (USERS.encode("utf-16"), 1, "UTF-16"),
+    ("[filter a]\nsource = -\n", 2, "standard input"),
+    (DATABASE, 1, "say how new keys reach"),
+    (DATABASE + "new-keys = followed\n", 5, "`new-keys = marked` if writers"),
+    (section("filter a", source="postgresql://db", query="SELECT 1", new_keys="followed"), 3,
+     "a query cannot be followed"),
+    (FOLLOWED + "commit-wait = 0\n", 7, "from 1ms to 1s"),
+    (FOLLOWED + "commit-wait = 5ms\nmax-staleness = 1s\n", 7, "only one of the two"),
+    (USERS + "[guard g]\niface = eth0\n", 5, "needs protocol"),
+    (USERS + guard(key="user"), 5, "{key} exactly once"),
+    (USERS + guard() + guard("again", key="{key}"), 12, "same iface, listen and key"),
+    (USERS + guard() + guard("b", key="b:{key}", clients="10.0.0.0/8"), 17, "other clients"),
+])
+def test_a_fault_is_named_with_its_line(host, tmp_path, text, line, cause):
+    path = tmp_path / "bad.ini"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    message = host.refused("run", "--check", path)
+    assert f"{path}:{line}: " in message and cause in message
+
+
+def test_check_touches_nothing_and_setup_needs_one_database(host, tmp_path):
+    path = tmp_path / "good.ini"
+    path.write_text(FOLLOWED + followed("postgresql://db/other", "orders") + guard())
+    host.bloomgate("run", "--check", path)
     assert host.pins() == []
+    assert "--filter NAME" in host.refused("setup", path)
+    script = host.bloomgate("setup", path, "--filter", "orders").stdout
+    assert "[filter orders]" in script and "[filter users]" not in script
+    assert "no filter nobody" in host.refused("setup", path, "--filter", "nobody")
+    assert "No such file" in host.refused("run", tmp_path / "missing.ini")
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_file_as_people_save_it(host, client, ending):
+    name = "u" * 63
+    text = (f"\ufeff# Users\n[ filter  {name} ] ; all\n\tsource=keys  \n  key-type : 'int' # ids\n"
+            + guard(filter=name, sentinel='"a ;b"  ; quoted', key="u#{key}").rstrip())
+    with started(host, text.replace("\n", ending)) as daemon:
+        assert daemon.wait_armed(name)["key_type"] == "int"
+        (pattern,) = host.guard()["patterns"]
+        assert (pattern["key"], pattern["sentinel"]) == ("u#{key}", "a ;b")
+
+
+def test_reloads_leave_no_gap(host, client):
+    memcached.start(host, SERVER4)
+    asker, wrong, done = Asker(client), [], threading.Event()
+
+    def ask():
+        while not done.is_set():
+            wrong.extend(key for key in (1, 9) if asker.refuses(key) != (key == 9))
+
+    with started(host, USERS + guard()) as daemon:
+        daemon.wait_armed("users")
+        asking = threading.Thread(target=ask)
+        asking.start()
+        try:
+            for number in range(1, 11):
+                daemon.reload(f"{USERS}capacity = {number}k\n"
+                              + guard(f"name{number}") + guard(key=f"p{number}:{{key}}"))
+                wait_until(lambda: host.filter("users")["capacity"] == number * 1000, "a rebuild")
+        finally:
+            done.set()
+            asking.join()
+        assert patterns(host) == ["p10:{key}", "{key}"]
+    assert wrong == [] and host.guard()["stopped"] > 10
+
+
+def test_a_reload_reads_only_what_has_changed_and_survives_a_bad_file(host):
+    with started(host, USERS) as daemon:
+        daemon.wait_armed("users")
+        host.bloomgate("add", "users", 5)
+        daemon.reload()
+        daemon.reload("[filter users]\nsorce = keys\n")
+        daemon.reload(USERS + section("daemon", pin_root="/sys/fs/bpf/other"))
+        assert "ini:2: there is no option 'sorce'" in daemon.log()
+        assert "pin-root cannot change" in daemon.log()
+        assert (daemon.loads(), host.absent("users", [1, 3, 5])) == (1, ["3"])
+        (daemon.folder / "keys").write_text("3\n")
+        daemon.reload(USERS)
+        wait_until(lambda: host.absent("users", [1, 3]) == ["1"], "the new keys")
+
+
+@pytest.mark.parametrize("while_stopped", [False, True])
+def test_what_leaves_the_file_is_removed_and_nothing_else(host, client, while_stopped):
+    host.load("manual", [1], "--key-type", "int")
+    with started(host, USERS + guard()) as daemon:
+        host.bloomgate("attach", "eth0", "--protocol", "memcached-udp", "--filter", "manual",
+                       "--listen", f"{SERVER4}:{memcached.PORT}", "--key", "m:{key}")
+        daemon.wait_armed("users")
+        if while_stopped:
+            daemon.stop()
+            assert patterns(host) == ["m:{key}", "{key}"] and host.absent("users", [3]) == ["3"]
+            daemon.path.write_text("[daemon]\n")
+            daemon.start()
+        else:
+            daemon.reload("[daemon]\n")
+        assert patterns(host) == ["m:{key}"]
+        wait_until(lambda: filters(host) == ["manual"], "the filter to go")
+
+
+def test_what_is_missing_at_first_or_goes_missing_is_made_good(host):
+    text = USERS.replace("= keys", "= late") + guard(iface="v0", listen="0.0.0.0:11211")
+    with started(host, text) as daemon:
+        wait_until(lambda: "late" in host.filter("users")["reason"], "the reason")
+        (daemon.folder / "late").write_text("1\n")
+        for _ in range(2):
+            host.run("ip", "-batch", "-", input="link add v0 type veth peer v1\n"
+                     "address add 192.0.2.1/24 dev v0\nlink set v0 up\n")
+            wait_until(lambda: any(each["attached"] for each in host.status()["guards"]), "a guard")
+            host.run("ip", "link", "del", "v0")
+        daemon.wait_armed("users")
+        assert daemon.log().count("late") == 1
+        assert "another `bloomgate run`" in host.refused("run", daemon.path)
+
+
+def test_a_marked_filter_grows_when_it_is_full(host, tmp_path):
+    database = sqlite3.connect(tmp_path / "db", isolation_level=None)
+    database.execute("CREATE TABLE users (id INTEGER PRIMARY KEY)")
+    text = followed(f"sqlite:{tmp_path}/db", new_keys="marked", mark_grace="5s", capacity=1000)
+    with Daemon(host, text) as daemon:
+        daemon.wait_armed("users")
+        host.bloomgate("add", "users", *range(5000))
+        wait_until(lambda: not host.filter("users")["needs_rebuild"], "a larger filter")
+        assert host.filter("users")["capacity"] >= 5000
+        assert host.absent("users", range(-1, 5000)) == ["-1"]
+
+
+def test_systemd_is_told(host, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(20)
+
+        def until(message):
+            while not systemd.recv(100).startswith(message):
+                pass
+
+        with started(host, USERS, env={"NOTIFY_SOCKET": str(tmp_path / "notify")}) as daemon:
+            until(b"READY=1")
+            until(b"WATCHDOG=1")
+            daemon.reload()
+            until(b"RELOADING=1\nMONOTONIC_USEC=")
+            until(b"READY=1")
+        until(b"STOPPING=1")

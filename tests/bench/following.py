@@ -1,0 +1,180 @@
+"""Following PostgreSQL: that no committed key is refused, and what that costs.
+
+Arguments: the parts to run. The database syncs its log to disk, as in production.
+"""
+
+import io
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import lab
+from lab import memcached, packets, wait_until
+from lab.following import Asker, Writers, setup_sql, sites, torment
+
+DURABLE = {"fsync": "on", "max_wal_size": "4GB"}
+MODES = {"exact": {}, "max-staleness": {"max_staleness": "100ms"}}
+COMMITS = 20_000
+
+
+def timed(action, *arguments):
+    began = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began
+
+
+def faults():
+    with sites(3, DURABLE, rebuild_every="1s") as (database, made), \
+            Writers(database.connect, [site.client for site in made], 16) as writers:
+        rounds = 0
+        while len(writers.waits) < COMMITS or rounds < len(made):
+            torment(database, made[rounds % len(made)], writers, 500)
+            rounds += 1
+    print(f"followed: {len(writers.waits):,} commits, {writers.armed:,} of them with all 3 hosts "
+          f"armed, {rounds} rounds of faults: {len(writers.refused)} refused; the slowest commit "
+          f"took {max(writers.waits) * 1e3:.0f} ms")
+    assert not writers.refused
+
+
+def marked():
+    with sites(1, new_keys="marked", rebuild_every="1ms") as (database, (site,)), \
+            Writers(database.connect, [site.client], 4, site.marker()) as writers:
+        for _ in range(10):
+            with site.killed():
+                writers.go_on(COMMITS // 100)
+            writers.go_on(COMMITS // 10)
+        rebuilds = site.daemon.loads()
+    print(f"marked: {len(writers.waits):,} commits, {writers.armed:,} of them armed, {rebuilds} "
+          f"rebuilds, 10 kills: {len(writers.refused)} refused")
+    assert not writers.refused
+
+
+def armed_share(site, **options):
+    before = site.host.guard()["outcomes"]
+    packets.flood(site.client, memcached.PORT, memcached.datagram(b"get 9########\r\n"), 5, 200_000,
+                  **options)
+    stopped, lapsed = [site.host.guard()["outcomes"][name] - before[name]
+                       for name in ("answered", "lease_expired")]
+    return f"{stopped / (stopped + lapsed):.2%}"
+
+
+def flood():
+    """The sender spins, so a database on its core waits whole time slices for the CPU."""
+    print("| | the database on a core of its own | all on the same cores |\n|---|---|---|")
+    for mode, options in MODES.items():
+        with sites(1, DURABLE, fp_rate=0.01, capacity="1M", **options) as (database, (site,)), \
+                Writers(database.connect, [], 4):
+            site.client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off")
+            os.sync()
+            shared = armed_share(site)
+            for (pid,) in database.sql("SELECT pid FROM pg_stat_activity"):
+                os.sched_setaffinity(pid, {1})
+            print(f"| {mode} | {armed_share(site, prefix=('taskset', '-c', '0'))} | {shared} |")
+
+
+def latencies(database, statement, count=500):
+    cursor = database.connect().cursor()
+    times = sorted(timed(cursor.execute, statement) for _ in range(count))
+    return f"{statistics.median(times) * 1e3:.2f} / {times[count * 99 // 100] * 1e3:.2f}"
+
+
+def bulk(database, daemon):
+    """Medians for INSERT ... SELECT and for COPY, into the emptied table."""
+    cursor = database.connect().cursor()
+    rows = lab.lines(range(1, 100_001))
+    ways = [lambda: cursor.execute("INSERT INTO users SELECT generate_series(1, 100000)"),
+            lambda: cursor.copy_from(io.StringIO(rows), "users", columns=["id"])]
+
+    def once(way):
+        loads = daemon and daemon.loads()
+        database.sql("TRUNCATE users")
+        database.sql("CHECKPOINT")
+        if daemon:
+            wait_until(lambda: daemon.loads() > loads, "the rebuild")
+        return timed(way)
+    return [f"{statistics.median(once(way) for _ in range(5)) * 1e3:.0f}" for way in ways]
+
+
+def writers():
+    print("| | insert, median / p99 | update | other table | 100,000 rows | by COPY |")
+    print("|---|---|---|---|---|---|")
+    for mode, options in {"no bloomgate": {}, **MODES}.items():
+        with sites(1, DURABLE, fp_rate=0.01, idle_after=0, capacity="10M",
+                   **options) as (database, (site,)):
+            if mode not in MODES:
+                site.daemon.stop()
+                database.sql(setup_sql(site.daemon.path.read_text(), "--remove"))
+            database.sql("CREATE SEQUENCE ids START 2000; CREATE TABLE other (id int)")
+            cells = [latencies(database, statement, 300) for statement in (
+                "INSERT INTO users VALUES (nextval('ids'))",
+                "UPDATE users SET name = 'x' WHERE id = 1", "INSERT INTO other VALUES (1)")]
+            cells += bulk(database, mode in MODES and site.daemon)
+            print("|", " | ".join([mode, *cells]), "|", flush=True)
+
+
+def follow_rate(database, site, rows=500_000):
+    """From the first insert until the filter is armed with the last key."""
+    asker, first = Asker(site.client), database.value("SELECT max(id) + 1 FROM users")
+    before = site.daemon.wait_armed("users")
+    pids = [[site.daemon.process.pid], [database.value("SELECT pid FROM pg_stat_replication")]]
+    used, began = [cpu(each) for each in pids], time.perf_counter()
+    for low in range(first, first + rows, 10_000):
+        database.sql("INSERT INTO users SELECT generate_series(%s, %s)", low, low + 9999)
+    wait_until(lambda: not asker.refuses(first + rows - 1) and asker.refuses(-1), "the last key")
+    seconds = time.perf_counter() - began
+    after = site.host.filter("users")
+    assert (after["generation"], after["marked"]) == (before["generation"], before["marked"] + rows)
+    daemon, server = [(cpu(each) - then) / rows * 1e6 for each, then in zip(pids, used)]
+    return f"{rows / seconds:,.0f} | {daemon:.1f} µs | {server:.1f} µs"
+
+
+def rate():
+    print("| | rows a second | daemon's CPU a row | WAL sender's |\n|---|---|---|---|")
+    for mode, options in MODES.items():
+        with sites(1, DURABLE, fp_rate=1e-4, idle_after=0, capacity="10M",
+                   **options) as (database, (site,)):
+            os.sync()
+            print(f"| {mode}, TCP | {follow_rate(database, site)} |", flush=True)
+            loads = site.daemon.loads()
+            site.daemon.reload(site.daemon.path.read_text().replace(
+                database.url(), f"postgresql://postgres@/?host={database.folder}"))
+            wait_until(lambda: site.daemon.loads() > loads, "the new stream")
+            print(f"| {mode}, Unix socket | {follow_rate(database, site)} |", flush=True)
+
+
+def cpu(pids):
+    return sum(int(task.read_text().split()[0]) for pid in pids
+               for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def cost(database, made, seconds=4):
+    pids = [pid for (pid,) in database.sql("SELECT pid FROM pg_stat_activity")]
+
+    def read():
+        return (*database.sql("SELECT (pg_current_wal_insert_lsn() - '0/0')::float,"
+                              " pg_snapshot_xmax(pg_current_snapshot())::text::float")[0],
+                cpu(pids), cpu([made[0].daemon.process.pid]))
+    before = read()
+    time.sleep(seconds)
+    wal, xids, server, daemon = [(b - a) / seconds for a, b in zip(before, read())]
+    return f"{wal / 1e3:.1f} kB | {xids:.0f} | {server:.2%} | {daemon:.2%} |"
+
+
+def hosts():
+    print("| | log a second | transactions a second | database's CPU | one daemon's CPU |")
+    print("|---|---|---|---|---|")
+    for label, count, options in [
+            ("3 hosts, idle", 3, {"idle_after": "100ms"}), ("1 host", 1, {"idle_after": 0}),
+            ("3 hosts", 3, {"idle_after": 0}),
+            ("1 host, max-staleness", 1, {"idle_after": 0, **MODES["max-staleness"]})]:
+        with sites(count, DURABLE, **options) as (database, made):
+            time.sleep(1)
+            print(f"| {label} | {cost(database, made)}", flush=True)
+
+
+PARTS = {part.__name__: part for part in (faults, marked, flood, writers, rate, hosts)}
+for name in sys.argv[1:] or PARTS:
+    PARTS[name]()
+    print(flush=True)
