@@ -82,8 +82,8 @@ def test_a_fault_is_named_with_its_line(host, tmp_path, text, line, cause):
 
 def test_check_touches_nothing_and_setup_needs_one_database(host, tmp_path):
     path = tmp_path / "good.ini"
-    path.write_text(FOLLOWED + followed("postgresql://db/other", "orders") + guard())
-    host.bloomgate("run", "--check", path)
+    path.write_text(FOLLOWED + followed("postgresql://db/other", "orders") + guard(filter="user"))
+    assert ":17: the file has no [filter user]" in host.bloomgate("run", "--check", path).stderr
     assert host.pins() == []
     assert "--filter NAME" in host.refused("setup", path)
     script = host.bloomgate("setup", path, "--filter", "orders").stdout

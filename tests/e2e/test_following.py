@@ -30,7 +30,8 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="module")
 def server():
-    with lab.Host() as host, postgres.Server(host, wal_level="logical") as made:
+    with lab.Host() as host, \
+            postgres.Server(host, wal_level="logical", wal_retrieve_retry_interval=100) as made:
         made.sql("CREATE ROLE follower LOGIN REPLICATION IN ROLE pg_read_all_data;"
                  "CREATE ROLE application LOGIN")
         yield made
@@ -123,6 +124,8 @@ def test_every_way_of_writing_a_key_is_followed(shop, tables, mode, tmp_path):
     "ALTER TABLE users ENABLE TRIGGER USER",
     "ALTER TABLE users ALTER id TYPE int USING id + 6",
     "CREATE TABLE fresh AS SELECT 7 AS id; DROP TABLE users; ALTER TABLE fresh RENAME TO users",
+    "DROP TABLE users; CREATE TABLE users AS SELECT 7 AS id",
+    "BEGIN; CREATE TABLE heir () INHERITS (users); INSERT INTO heir VALUES (7); COMMIT",
     "CREATE TABLE child (id int NOT NULL, name text); INSERT INTO child VALUES (7);"
     "ALTER TABLE child INHERIT users",
 ])
@@ -163,6 +166,31 @@ def test_a_key_after_an_early_wait_is_waited_for_again(shop):
         with shop.frozen_daemon():
             shop.app.execute("INSERT INTO users VALUES (7); COMMIT")
             assert shop.host.absent("users", [3, 7]) == []
+
+
+def test_ddl_under_an_old_snapshot_cannot_hide(shop):
+    with shop.follow(PARTITIONED, **SLOW):
+        old = shop.session()
+        old.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        shop.app.execute("CREATE TABLE rest PARTITION OF users DEFAULT")
+        with shop.frozen_daemon():
+            old.execute("ALTER TABLE rest DISABLE TRIGGER USER; INSERT INTO rest VALUES (700);"
+                        "COMMIT")
+            assert shop.host.absent("users", [700]) == []
+
+
+def test_a_subscribers_table_is_followed(server, host, shop):
+    origin = Shop(server, host)
+    origin.sql(f"{PLAIN}; CREATE PUBLICATION users FOR TABLE users")
+    origin.sql(f"SELECT pg_create_logical_replication_slot('{shop.name}', 'pgoutput')")
+    with shop.follow(PLAIN.split(";")[0], **SLOW):
+        shop.sql(f"CREATE SUBSCRIPTION {shop.name} CONNECTION '{origin.url}' PUBLICATION users"
+                 " WITH (create_slot = off)")
+        for key in (2, 7):
+            origin.sql("INSERT INTO users VALUES (7)" if key == 7 else "SELECT")
+            wait_until(lambda: shop.sql(f"SELECT FROM users WHERE id = {key}"), "the row")
+            shop.expect([key])
+        shop.sql(f"DROP SUBSCRIPTION {shop.name}")
 
 
 def test_serializable_writers_do_not_collide_in_the_wait(shop):

@@ -4,7 +4,7 @@
 #include "filter/live.h"
 
 struct catch_up {
-	struct bg_follower *follower;
+	struct bg_trust *trust;
 	const struct bg_patience *patience;
 	struct bg_standing standing; /* as it was before the source was opened */
 	struct bg_source source;
@@ -29,7 +29,7 @@ int bg_build_blank(const struct bg_options *options, const struct bg_origin *ori
 
 static bool is_overtaken(const struct catch_up *job)
 {
-	return bg_follower_standing(job->follower).doubts != job->standing.doubts;
+	return bg_trust_standing(job->trust).doubts != job->standing.doubts;
 }
 
 static int go_on(const struct catch_up *job, const char *waiting_for)
@@ -55,8 +55,8 @@ static int confirm(struct catch_up *job)
 {
 	u64 asked = bg_now();
 
-	bg_follower_confirm(job->follower);
-	while (bg_follower_standing(job->follower).confirmed < asked) {
+	bg_trust_confirm(job->trust);
+	while (bg_trust_standing(job->trust).confirmed < asked) {
 		if (on_pause(job, NULL))
 			return -1;
 		bg_sleep(BG_MILLISECOND);
@@ -65,10 +65,10 @@ static int confirm(struct catch_up *job)
 }
 
 /* Marks are hashed by the live generation's rule, and only those of the right rule carry over. */
-static int adopt_rule(struct catch_up *job, struct bloomgate *filter)
+static int adopt_rule(struct catch_up *job)
 {
 	const struct bg_options *options = job->source.options;
-	const struct bg_snapshot *snapshot = bg_snapshot(filter);
+	const struct bg_snapshot *snapshot = bg_snapshot(job->trust->filter);
 	struct bg_key_rule rule = job->source.origin.rule;
 
 	if (!snapshot)
@@ -76,7 +76,7 @@ static int adopt_rule(struct catch_up *job, struct bloomgate *filter)
 	if (snapshot->live.rule.key_type == (options->key_type ? options->key_type : rule.key_type) &&
 	    (!rule.key_type || snapshot->live.rule.collation == rule.collation))
 		return 0;
-	if (bg_follower_doubt(job->follower, "the key's type has changed") != ++job->standing.doubts)
+	if (bg_trust_doubt(job->trust, "the key's type has changed") != ++job->standing.doubts)
 		return bg_fail("overtaken");
 	return bg_build_blank(options, &job->source.origin);
 }
@@ -93,20 +93,20 @@ static int build(struct catch_up *job)
 	job->build = bg_build_begin(options, &source->origin, &(struct bg_progress){on_progress, job});
 	if (!job->build)
 		return -1;
-	bg_follower_resume(job->follower, job->standing.doubts);
+	bg_trust_resume(job->trust, job->standing.doubts);
 	if (bg_feed_kind_of(options)->wait_out(source, &job->standing.stream,
 					       &(struct bg_patience){on_pause, job}) ||
 	    confirm(job) || source->kind->scan(source, bg_build_sink(job->build)) || confirm(job) ||
 	    bg_build_commit(job->build))
 		return -1;
-	bg_follower_settle(job->follower, job->standing.doubts);
+	bg_trust_settle(job->trust, job->standing.doubts);
 	return 0;
 }
 
-int bg_catch_up(struct bg_follower *follower, struct bloomgate *filter,
+int bg_catch_up(struct bg_trust *trust,
 		const struct bg_options *options, const struct bg_patience *patience)
 {
-	struct catch_up job = {.follower = follower, .patience = patience, .standing = bg_follower_standing(follower)};
+	struct catch_up job = {.trust = trust, .patience = patience, .standing = bg_trust_standing(trust)};
 	struct bg_options forced = *options;
 	int result;
 
@@ -114,7 +114,7 @@ int bg_catch_up(struct bg_follower *follower, struct bloomgate *filter,
 		return 1;
 	/* A followed table that is empty is no accident: its new rows will be seen. */
 	forced.force = true;
-	result = bg_source_open(&job.source, &forced) || adopt_rule(&job, filter) || build(&job);
+	result = bg_source_open(&job.source, &forced) || adopt_rule(&job) || build(&job);
 	if (job.build)
 		bg_build_end(job.build);
 	bg_source_close(&job.source);

@@ -27,86 +27,37 @@ struct beat {
 
 struct bg_follower {
 	struct bg_listener listener; /* first, so that it leads back here */
-	struct bg_worker worker, *builder;
+	struct bg_worker worker;
+	struct bg_trust trust;
 	struct bg_config *config;
 	const struct bg_options *options;
 	const struct bg_feed_kind *kind;
-	struct bloomgate *filter;
-
-	/* The thread's own. */
 	struct bg_feed feed;
 	struct beat beats[BEATS_IN_FLIGHT];
 	u64 beats_sent, beats_back;
-	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, deleted_before;
+	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, round_trip, deleted_before;
 	bool inspecting, heard, flowing;
 	struct bg_complaint complaint;
-
-	pthread_mutex_t lock; /* for the rest, and for every write of the lease */
-	struct bg_standing standing;
-	bool marking, confirm;
-	u64 lease, asked_at;
 };
 
-static u64 doubt_locked(struct bg_follower *follower, const char *why)
-{
-	if (follower->standing.settled && why)
-		bg_log("filter %s: disarmed: %s", follower->options->name, why);
-	follower->standing.settled = false;
-	follower->lease = 0;
-	__atomic_store_n(&follower->marking, false, __ATOMIC_SEQ_CST);
-	bg_lease(follower->filter, 0);
-	bg_worker_wake(follower->builder);
-	return ++follower->standing.doubts;
-}
-
-u64 bg_follower_doubt(struct bg_follower *follower, const char *why)
-{
-	u64 doubts;
-
-	pthread_mutex_lock(&follower->lock);
-	doubts = doubt_locked(follower, why);
-	pthread_mutex_unlock(&follower->lock);
-	return doubts;
-}
-
-static void renew_locked(struct bg_follower *follower)
-{
-	const struct bg_snapshot *snapshot = bg_snapshot(follower->filter);
-
-	if (!follower->standing.settled)
-		return;
-	if (snapshot && __atomic_load_n(&snapshot->live.generation->unmarkable, __ATOMIC_SEQ_CST))
-		doubt_locked(follower, "a new key has spellings that could not be marked");
-	else if (!snapshot || bg_lease(follower->filter, follower->lease))
-		doubt_locked(follower, bloomgate_error());
-}
-
-/* In doubt the live generation may have the wrong key type, and the next build reads the key. */
 static void on_key(struct bg_listener *listener, const void *key, size_t len)
 {
 	struct bg_follower *follower = (struct bg_follower *)listener;
 
 	follower->heard = follower->flowing = true;
-	if (__atomic_load_n(&follower->marking, __ATOMIC_SEQ_CST) &&
-	    bloomgate_mark(follower->filter, key, len) < 0)
-		bg_follower_doubt(follower, bloomgate_error());
+	bg_trust_mark(&follower->trust, key, len);
 }
 
 static void on_own_heartbeat(struct bg_follower *follower, const struct beat *beat)
 {
-	struct bg_standing *standing = &follower->standing;
 	u64 now = bg_now(), notice = follower->feed.notice;
-
-	pthread_mutex_lock(&follower->lock);
 	/* A tenth is given up for clocks that do not run at the same rate. */
-	follower->lease = beat->sent + notice - notice / 10;
-	renew_locked(follower);
-	standing->round_trip = now - beat->sent;
-	if (now < follower->lease)
+	u64 lease = beat->sent + notice - notice / 10;
+
+	bg_trust_renew(&follower->trust, lease, beat->inspected ? beat->sent : 0);
+	follower->round_trip = now - beat->sent;
+	if (now < lease)
 		follower->timely_at = now;
-	if (beat->inspected)
-		standing->confirmed = beat->sent;
-	pthread_mutex_unlock(&follower->lock);
 }
 
 static void on_heartbeat(struct bg_listener *listener, const void *nonce, size_t len)
@@ -139,10 +90,8 @@ static bool is_expecting(const struct bg_follower *follower)
 	return follower->feed.busy || follower->beats_back < follower->beats_sent;
 }
 
-static void describe_delay(struct bg_follower *follower, u64 now)
+static void describe_delay(struct bg_follower *follower, struct bg_standing *standing, u64 now)
 {
-	struct bg_standing *standing = &follower->standing;
-
 	*standing->trouble = 0;
 	if (standing->idle || !standing->settled)
 		follower->timely_at = now;
@@ -167,22 +116,23 @@ static bool take_stock(struct bg_follower *follower, u64 now)
 {
 	const bg_option_duration *given = &follower->options->idle_after;
 	u64 idle_after = given->given ? given->nanoseconds : DEFAULT_IDLE_AFTER;
-	struct bg_snapshot *snapshot = bg_snapshot(follower->filter);
-	struct bg_standing *standing = &follower->standing;
+	struct bg_snapshot *snapshot = bg_snapshot(follower->trust.filter);
+	struct bg_standing *standing = &follower->trust.standing;
 	u64 deleted = follower->feed.deleted;
 	bool wanted;
 
-	pthread_mutex_lock(&follower->lock);
+	pthread_mutex_lock(&follower->trust.lock);
 	if (snapshot && __atomic_load_n(&snapshot->state->asked, __ATOMIC_RELAXED)) {
 		__atomic_store_n(&snapshot->state->asked, 0, __ATOMIC_RELAXED);
-		follower->asked_at = now;
+		follower->trust.asked_at = now;
 	}
-	standing->idle = idle_after && now > follower->asked_at + idle_after;
+	standing->idle = idle_after && now > follower->trust.asked_at + idle_after;
 	standing->deleted += deleted - BG_MIN(deleted, follower->deleted_before);
 	follower->deleted_before = deleted;
-	describe_delay(follower, now);
+	standing->round_trip = follower->round_trip;
+	describe_delay(follower, standing, now);
 	wanted = standing->settled && !standing->idle;
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_unlock(&follower->trust.lock);
 	return wanted;
 }
 
@@ -198,7 +148,7 @@ static int speak(struct bg_follower *follower, u64 now, u64 *until)
 		return 0;
 	if (follower->inspecting)
 		follower->inspection_time = now - follower->inspected_at;
-	confirm = room && __atomic_exchange_n(&follower->confirm, false, __ATOMIC_SEQ_CST);
+	confirm = room && __atomic_exchange_n(&follower->trust.confirm, false, __ATOMIC_SEQ_CST);
 	beating = confirm || (room && active && now >= beat_at);
 	/* Heartbeats wait for an inspection, so a slow one comes seldom. Without triggers, only
 	 * inspections notice DDL. */
@@ -257,9 +207,9 @@ static int stream(struct bg_follower *follower)
 
 static void set_trouble(struct bg_follower *follower, const char *trouble)
 {
-	pthread_mutex_lock(&follower->lock);
-	snprintf(follower->standing.trouble, sizeof(follower->standing.trouble), "%s", trouble);
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_lock(&follower->trust.lock);
+	snprintf(follower->trust.standing.trouble, sizeof(follower->trust.standing.trouble), "%s", trouble);
+	pthread_mutex_unlock(&follower->trust.lock);
 	bg_complain(&follower->complaint, "filter", follower->options->name, trouble);
 }
 
@@ -275,12 +225,12 @@ static int pause_opening(void *context, const char *waiting_for)
 /* Both ends of a stream are doubts: what happens between two streams is never seen. */
 static void set_streaming(struct bg_follower *follower, bool streaming)
 {
-	pthread_mutex_lock(&follower->lock);
-	doubt_locked(follower, NULL);
-	follower->standing.streaming = streaming;
-	follower->standing.stream = follower->feed.name;
-	follower->standing.notice = follower->feed.notice;
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_lock(&follower->trust.lock);
+	bg_trust_doubt_locked(&follower->trust, NULL);
+	follower->trust.standing.streaming = streaming;
+	follower->trust.standing.stream = follower->feed.name;
+	follower->trust.standing.notice = follower->feed.notice;
+	pthread_mutex_unlock(&follower->trust.lock);
 }
 
 static int follow_once(struct bg_follower *follower)
@@ -327,13 +277,12 @@ struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_
 	}
 	*follower = (struct bg_follower){
 		.listener = {on_key, on_heartbeat},
-		.builder = builder,
 		.config = config,
 		.options = options,
 		.kind = bg_feed_kind_of(options),
-		.filter = filter,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.standing.trouble = "connecting to the database",
+		.trust = {.filter = filter, .builder = builder, .follower = &follower->worker,
+			  .lock = PTHREAD_MUTEX_INITIALIZER,
+			  .standing.trouble = "connecting to the database"},
 	};
 	if (bg_worker_start(&follower->worker, "follower", run, follower)) {
 		free(follower);
@@ -345,7 +294,7 @@ struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_
 
 void bg_follower_stop(struct bg_follower *follower)
 {
-	bg_follower_doubt(follower, NULL);
+	bg_trust_doubt(&follower->trust, NULL);
 	bg_worker_stop(&follower->worker);
 	while (!bg_worker_join(&follower->worker, BG_SECOND))
 		;
@@ -353,39 +302,7 @@ void bg_follower_stop(struct bg_follower *follower)
 	free(follower);
 }
 
-struct bg_standing bg_follower_standing(struct bg_follower *follower)
+struct bg_trust *bg_follower_trust(struct bg_follower *follower)
 {
-	struct bg_standing standing;
-
-	pthread_mutex_lock(&follower->lock);
-	standing = follower->standing;
-	pthread_mutex_unlock(&follower->lock);
-	return standing;
-}
-
-void bg_follower_confirm(struct bg_follower *follower)
-{
-	__atomic_store_n(&follower->confirm, true, __ATOMIC_SEQ_CST);
-	bg_worker_wake(&follower->worker);
-}
-
-void bg_follower_resume(struct bg_follower *follower, u64 doubts)
-{
-	pthread_mutex_lock(&follower->lock);
-	if (follower->standing.doubts == doubts)
-		__atomic_store_n(&follower->marking, true, __ATOMIC_SEQ_CST);
-	pthread_mutex_unlock(&follower->lock);
-}
-
-void bg_follower_settle(struct bg_follower *follower, u64 doubts)
-{
-	pthread_mutex_lock(&follower->lock);
-	if (follower->standing.doubts == doubts) {
-		if (!follower->standing.settled)
-			follower->asked_at = bg_now();
-		follower->standing.settled = true;
-		renew_locked(follower);
-	}
-	pthread_mutex_unlock(&follower->lock);
-	bg_worker_wake(&follower->worker);
+	return &follower->trust;
 }

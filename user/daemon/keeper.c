@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "daemon/catch_up.h"
+#include "daemon/follower.h"
 #include "filter/live.h"
 #include "filter/report.h"
 
@@ -43,6 +44,11 @@ static void complain(struct bg_keeper *keeper, const char *text)
 	pthread_mutex_unlock(&keeper->lock);
 }
 
+static struct bg_standing standing_of(const struct bg_keeper *keeper)
+{
+	return bg_trust_standing(bg_follower_trust(keeper->follower));
+}
+
 void bg_keeper_report(struct bg_keeper *keeper)
 {
 	struct bg_following report = {.reported_at = bg_now()};
@@ -52,7 +58,7 @@ void bg_keeper_report(struct bg_keeper *keeper)
 
 	pthread_mutex_lock(&keeper->lock);
 	if (keeper->follower) {
-		standing = bg_follower_standing(keeper->follower);
+		standing = standing_of(keeper);
 		report.round_trip = standing.round_trip;
 		report.lease_length = standing.notice;
 		report.deleted = standing.deleted - keeper->deleted_before;
@@ -227,7 +233,7 @@ static int build(struct bg_keeper *keeper, const struct bg_generation *live, con
 	/* A capacity that the keys have outgrown would have the filter rebuilt for ever. */
 	if (options.capacity && keys > options.capacity && options.new_keys != BG_NEW_KEYS_NONE)
 		options.capacity = keys + keys / 4;
-	result = keeper->follower ? bg_catch_up(keeper->follower, keeper->filter, &options,
+	result = keeper->follower ? bg_catch_up(bg_follower_trust(keeper->follower), &options,
 						&(struct bg_patience){on_pause, keeper})
 				  : bg_load(&options, &(struct bg_progress){on_progress, keeper});
 	if (result)
@@ -267,7 +273,7 @@ static void keep(struct bg_keeper *keeper)
 	const char *why;
 
 	if (keeper->follower)
-		standing = bg_follower_standing(keeper->follower);
+		standing = standing_of(keeper);
 	/* A new doubt leaves the filter unarmed, and may be the end of what made builds fail. */
 	if (began < keeper->rest_until &&
 	    (!standing.streaming || standing.settled || standing.doubts == keeper->failed_doubts))
@@ -283,7 +289,7 @@ static void keep(struct bg_keeper *keeper)
 		int result = build(keeper, snapshot->live.generation, why, standing.deleted);
 
 		if (result < 0 && keeper->follower)
-			keeper->failed_doubts = bg_follower_standing(keeper->follower).doubts;
+			keeper->failed_doubts = standing_of(keeper).doubts;
 		rest(keeper, result, began);
 	}
 }

@@ -105,38 +105,53 @@ BEGIN
     PERFORM pg_sleep(seconds);
 END $body$;
 
+-- Compares shapes before and after a command, and disarms the filters whose shape it changed.
 CREATE OR REPLACE FUNCTION bloomgate.watch_ddl() RETURNS event_trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $body$
 DECLARE
     earlier jsonb := nullif(current_setting('bloomgate.seen', true), '');
+    starting boolean := tg_event = 'ddl_command_start';
+    seconds float8 := earlier ->> 'wait';
     seen jsonb;
+    created oid[];
     changed text[];
 BEGIN
-    IF current_setting('bloomgate.installing', true) = 'on' THEN
+    -- Applications run these all the time, and they bring no key into any table.
+    IF current_setting('bloomgate.installing', true) = 'on' OR tg_tag IN ('DROP TABLE',
+        'CREATE INDEX', 'DROP INDEX', 'ALTER SEQUENCE', 'REFRESH MATERIALIZED VIEW') THEN
         RETURN;
+    ELSIF tg_tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO') THEN
+        IF NOT starting THEN
+            SELECT array_agg(objid) INTO created FROM pg_event_trigger_ddl_commands()
+             WHERE classid = 'pg_class'::regclass AND schema_name <> 'pg_temp';
+        END IF;
+        IF created IS NULL THEN
+            RETURN;
+        END IF;
     END IF;
     BEGIN
-        -- Nothing is called after a command that drops this very function, and an old snapshot
-        -- may not show the partition that a command alters.
-        IF tg_event = 'ddl_command_start' AND (tg_tag = 'DROP OWNED'
-            OR tg_tag IN ('DROP SCHEMA', 'DROP FUNCTION', 'DROP ROUTINE')
-               AND current_query() ~* 'bloomgate'
-            OR tg_tag IN ('ALTER TABLE', 'DROP TRIGGER')
-               AND current_setting('transaction_isolation') !~ 'committed') THEN
-            PERFORM bloomgate.disarm(ARRAY[''], bloomgate.commit_wait());
-        END IF;
-        SELECT jsonb_build_object('wait', bloomgate.commit_wait(), 'shapes',
-                   coalesce(jsonb_object_agg(tag, bloomgate.shape(relation, key)), '{}'))
-          INTO seen FROM bloomgate.followed_columns;
+        seconds := greatest(seconds, bloomgate.commit_wait());
+        SELECT jsonb_build_object('wait', seconds) || coalesce(jsonb_object_agg(tag, shape), '{}'),
+               array_agg(tag) FILTER (WHERE earlier ->> tag <> shape OR created IS NOT NULL
+                                      AND created && ARRAY(SELECT bloomgate.tree(relation)))
+          INTO seen, changed
+          FROM bloomgate.followed_columns, bloomgate.shape(relation, key) AS shape;
         PERFORM set_config('bloomgate.seen', seen::text, true);
-        changed := ARRAY(SELECT key FROM jsonb_each(earlier -> 'shapes')
-                         WHERE value IS DISTINCT FROM seen -> 'shapes' -> key);
-        IF changed <> '{}' THEN
-            PERFORM bloomgate.disarm(changed, (earlier ->> 'wait')::float8);
+        -- Nothing is called after a command that drops this very function, and an old snapshot
+        -- may not show the partition that a command is about.
+        IF starting AND tg_tag IN ('DROP SCHEMA', 'DROP FUNCTION', 'DROP ROUTINE', 'DROP OWNED')
+               AND (tg_tag = 'DROP OWNED' OR current_query() ~* 'bloomgate')
+           OR NOT starting AND tg_tag IN ('CREATE TABLE', 'ALTER TABLE', 'DROP TRIGGER')
+               AND current_setting('transaction_isolation') !~ 'committed'
+           OR EXISTS (SELECT FROM jsonb_object_keys(earlier) AS tag WHERE NOT seen ? tag) THEN
+            changed := ARRAY[''];
+        END IF;
+        IF changed IS NOT NULL THEN
+            PERFORM bloomgate.disarm(changed, seconds);
         END IF;
         -- A command that runs CONCURRENTLY ends in another transaction than it began in.
-        IF tg_event = 'ddl_command_end' AND tg_tag <> 'DROP TRIGGER'
-           AND (earlier IS NULL OR changed <> '{}') THEN
+        IF NOT starting AND tg_tag <> 'DROP TRIGGER'
+           AND (changed IS NOT NULL OR earlier IS NULL AND created IS NULL) THEN
             PERFORM set_config('bloomgate.installing', 'on', true);
             PERFORM bloomgate.place_triggers(false);
             PERFORM set_config('bloomgate.installing', '', true);
@@ -144,7 +159,7 @@ BEGIN
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'bloomgate: %; apply `bloomgate setup` again', SQLERRM;
         PERFORM pg_current_xact_id(), pg_logical_emit_message(false, 'bloomgate:disarm', '');
-        PERFORM pg_sleep(coalesce((earlier ->> 'wait')::float8, 0));
+        PERFORM pg_sleep(seconds);
     END;
 END $body$;
 
