@@ -51,27 +51,25 @@ def marked():
     assert not writers.refused
 
 
-def armed_share(site, **options):
+def armed_share(site):
     before = site.host.guard()["outcomes"]
-    packets.flood(site.client, memcached.PORT, memcached.datagram(b"get 9########\r\n"), 5, 200_000,
-                  **options)
-    stopped, lapsed = [site.host.guard()["outcomes"][name] - before[name]
-                       for name in ("answered", "lease_expired")]
-    return f"{stopped / (stopped + lapsed):.2%}"
+    packets.flood(site.client, memcached.PORT, memcached.datagram(b"get 9########\r\n"), 2, 200_000)
+    after = site.host.guard()["outcomes"]
+    stopped, lapsed = [after[name] - before[name] for name in ("answered", "lease_expired")]
+    return stopped / (stopped + lapsed)
 
 
 def flood():
-    """The sender spins, so a database on its core waits whole time slices for the CPU."""
-    print("| | the database on a core of its own | all on the same cores |\n|---|---|---|")
-    for mode, options in MODES.items():
-        with sites(1, DURABLE, fp_rate=0.01, capacity="1M", **options) as (database, (site,)), \
+    print("| | armed | in the worst 2 s |\n|---|---|---|")
+    for label, settings, options, rounds in [
+            ("exact", DURABLE, {}, 8), ("exact, fsync off", {}, {}, 4),
+            ("max-staleness", DURABLE, MODES["max-staleness"], 2)]:
+        with sites(1, settings, fp_rate=0.01, capacity="1M", **options) as (database, (site,)), \
                 Writers(database.connect, [], 4):
             site.client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off")
             os.sync()
-            shared = armed_share(site)
-            for (pid,) in database.sql("SELECT pid FROM pg_stat_activity"):
-                os.sched_setaffinity(pid, {1})
-            print(f"| {mode} | {armed_share(site, prefix=('taskset', '-c', '0'))} | {shared} |")
+            shares = [armed_share(site) for _ in range(rounds)]
+            print(f"| {label} | {statistics.mean(shares):.2%} | {min(shares):.2%} |", flush=True)
 
 
 def latencies(database, statement, count=500):

@@ -1,7 +1,6 @@
 """Following one PostgreSQL: what writers, migrations and administrators do to a table."""
 
 import contextlib
-import itertools
 import signal
 import subprocess
 import time
@@ -25,7 +24,6 @@ PARTITIONED = """
     CREATE TABLE high (name text, id int PRIMARY KEY);
     ALTER TABLE users ATTACH PARTITION high FOR VALUES FROM (100) TO (200);
     INSERT INTO users VALUES (1), (2)"""
-_numbers = itertools.count()
 
 
 @pytest.fixture(scope="module")
@@ -34,17 +32,26 @@ def server():
             postgres.Server(host, wal_level="logical", wal_retrieve_retry_interval=100) as made:
         made.sql("CREATE ROLE follower LOGIN REPLICATION IN ROLE pg_read_all_data;"
                  "CREATE ROLE application LOGIN")
+        for name in ("shop", "other"):
+            made.sql(f"CREATE DATABASE {name}")
         yield made
 
 
 class Shop:
-    """A database of its own. The application owns its tables, and is no superuser."""
+    """An emptied database. The application owns its tables, and is no superuser."""
 
-    def __init__(self, server, host, options=""):
-        self.server, self.host, self.name = server, host, f"shop{next(_numbers)}"
-        server.sql(f"CREATE DATABASE {self.name} OWNER application {options}")
+    def __init__(self, server, host, name="shop"):
+        self.server, self.host, self.name = server, host, name
+        server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                   " WHERE datname = %s", name)
         self.url = f"postgresql://follower@/{self.name}?host={server.folder}"
         self.admin = server.connect(database=self.name).cursor()
+        self.sql("SET bloomgate.installing = on; DROP SCHEMA IF EXISTS bloomgate CASCADE;"
+                 "RESET ALL; DROP OWNED BY application;"
+                 f"GRANT ALL ON DATABASE {name} TO application;"
+                 "GRANT ALL ON SCHEMA public TO application")
+        for (publication,) in self.sql("SELECT pubname FROM pg_publication"):
+            self.sql(f"DROP PUBLICATION {publication}")
         self.app = self.session()
 
     def session(self):
@@ -179,17 +186,22 @@ def test_ddl_under_an_old_snapshot_cannot_hide(shop):
             assert shop.host.absent("users", [700]) == []
 
 
-def test_a_subscribers_table_is_followed(server, host, shop):
-    origin = Shop(server, host)
+def test_a_subscription_that_comes_later_works(server, host, shop):
+    origin = Shop(server, host, "other")
     origin.sql(f"{PLAIN}; CREATE PUBLICATION users FOR TABLE users")
     origin.sql(f"SELECT pg_create_logical_replication_slot('{shop.name}', 'pgoutput')")
     with shop.follow(PLAIN.split(";")[0], **SLOW):
         shop.sql(f"CREATE SUBSCRIPTION {shop.name} CONNECTION '{origin.url}' PUBLICATION users"
                  " WITH (create_slot = off)")
-        for key in (2, 7):
-            origin.sql("INSERT INTO users VALUES (7)" if key == 7 else "SELECT")
-            wait_until(lambda: shop.sql(f"SELECT FROM users WHERE id = {key}"), "the row")
-            shop.expect([key])
+        wait_until(lambda: shop.sql("SELECT 1 FROM users"), "the first copy")
+        with shop.frozen_daemon():
+            origin.sql("INSERT INTO users VALUES (7)")
+            wait_until(lambda: shop.sql("SELECT 1 FROM users WHERE id = 7"), "the row")
+            assert host.absent("users", [1, 2, 7]) == []
+        shop.expect([1, 2, 7])
+        with pytest.raises(psycopg2.Error, match="a subscription fills"):
+            shop.sql(setup_sql(shop.text))
+        shop.sql("ROLLBACK")
         shop.sql(f"DROP SUBSCRIPTION {shop.name}")
 
 
@@ -310,7 +322,7 @@ def test_odd_names_generated_text_keys_and_a_dump(server, host, shop):
     shop.follow(f'''CREATE SCHEMA "My $body$ 'Shop'"; CREATE TABLE {quoted}
                     (name text, "{column}" text GENERATED ALWAYS AS (lower(name)) STORED)''',
                 table=table, column=column).stop()
-    copy = Shop(server, host)
+    copy = Shop(server, host, "other")
     dump = subprocess.run([postgres.PROGRAMS / "pg_dump", shop.url], check=True,
                           capture_output=True).stdout
     subprocess.run([postgres.PROGRAMS / "psql", "-qv", "ON_ERROR_STOP=1", "-o", "/dev/null",

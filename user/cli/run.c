@@ -8,7 +8,8 @@ static void print_verdict(const struct bg_config *config, const char *path)
 		if (!bg_config_section(config, BG_SECTION_FILTER, guard->options.filter))
 			bg_log("%s:%d: the file has no [filter %s], so this guard waits until "
 			       "something else makes it",
-			       path, bg_section_setting(guard, "filter")->line, guard->options.filter);
+			       path, bg_section_setting(guard, "filter")->line,
+			       guard->options.filter);
 	printf("%s is valid\n", path);
 }
 

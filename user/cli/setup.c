@@ -19,9 +19,9 @@ int bg_setup_command(struct bg_options *options, char **operands)
 		    (!options->only || !strcmp(section->name, options->only)))
 			chosen = section;
 	if (!chosen)
-		result = bg_fail("%s has no filter %s%swith `new-keys = followed`, so no SQL is needed",
-				 operands[0], options->only ? options->only : "",
-				 options->only ? " " : "");
+		result = bg_fail(
+			"%s has no filter %s%swith `new-keys = followed`, so no SQL is needed",
+			operands[0], options->only ? options->only : "", options->only ? " " : "");
 	bg_for_each_section(section, config, BG_SECTION_FILTER) {
 		if (result || section->options.new_keys != BG_NEW_KEYS_FOLLOWED)
 			continue;
@@ -33,7 +33,8 @@ int bg_setup_command(struct bg_options *options, char **operands)
 					 chosen->name, section->name);
 	}
 	if (!result)
-		bg_feed_kind_of(&chosen->options)->print_setup(stdout, filters, count, options->remove);
+		bg_feed_kind_of(&chosen->options)
+			->print_setup(stdout, filters, count, options->remove);
 	bg_config_release(config);
 	return result;
 }

@@ -73,7 +73,8 @@ static int adopt_rule(struct catch_up *job)
 
 	if (!snapshot)
 		return -1;
-	if (snapshot->live.rule.key_type == (options->key_type ? options->key_type : rule.key_type) &&
+	if (snapshot->live.rule.key_type ==
+		    (options->key_type ? options->key_type : rule.key_type) &&
 	    (!rule.key_type || snapshot->live.rule.collation == rule.collation))
 		return 0;
 	if (bg_trust_doubt(job->trust, "the key's type has changed") != ++job->standing.doubts)
@@ -90,7 +91,8 @@ static int build(struct catch_up *job)
 	const struct bg_options *options = job->source.options;
 	struct bg_source *source = &job->source;
 
-	job->build = bg_build_begin(options, &source->origin, &(struct bg_progress){on_progress, job});
+	job->build =
+		bg_build_begin(options, &source->origin, &(struct bg_progress){on_progress, job});
 	if (!job->build)
 		return -1;
 	bg_trust_resume(job->trust, job->standing.doubts);
@@ -103,10 +105,11 @@ static int build(struct catch_up *job)
 	return 0;
 }
 
-int bg_catch_up(struct bg_trust *trust,
-		const struct bg_options *options, const struct bg_patience *patience)
+int bg_catch_up(struct bg_trust *trust, const struct bg_options *options,
+		const struct bg_patience *patience)
 {
-	struct catch_up job = {.trust = trust, .patience = patience, .standing = bg_trust_standing(trust)};
+	struct catch_up job = {
+		.trust = trust, .patience = patience, .standing = bg_trust_standing(trust)};
 	struct bg_options forced = *options;
 	int result;
 

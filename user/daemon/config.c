@@ -20,7 +20,8 @@ static const struct {
 	const char *word;
 	unsigned scopes;
 } kinds[] = {
-	[BG_SECTION_FILTER] = {"filter", BG_IN_FILTER | BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD | BG_FOR_LOAD},
+	[BG_SECTION_FILTER] = {"filter", BG_IN_FILTER | BG_FOR_SOURCE | BG_FOR_SIZE | BG_FOR_BUILD |
+						 BG_FOR_LOAD},
 	[BG_SECTION_GUARD] = {"guard", BG_IN_GUARD | BG_FOR_PLACE | BG_FOR_GUARD},
 	[BG_SECTION_DAEMON] = {"daemon", BG_IN_DAEMON},
 };

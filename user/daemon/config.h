@@ -36,8 +36,9 @@ struct bg_config {
 	struct bg_path absolute;
 };
 
-#define bg_for_each_section(section, config, wanted)                                            \
-	for (struct bg_section * (section) = (config)->sections; section; (section) = (section)->next) \
+#define bg_for_each_section(section, config, wanted)                      \
+	for (struct bg_section * (section) = (config)->sections; section; \
+	     (section) = (section)->next)                                 \
 		if ((section)->kind == (wanted))
 
 /*

@@ -86,7 +86,8 @@ int bg_daemon_run(struct bg_config *config, const char *pin_root)
 		bool timed = handlers[i].signal < 0;
 
 		events[i] = event_new(daemon.loop, handlers[i].signal,
-				      EV_PERSIST | (timed ? 0 : EV_SIGNAL), handlers[i].handle, &daemon);
+				      EV_PERSIST | (timed ? 0 : EV_SIGNAL), handlers[i].handle,
+				      &daemon);
 		if (!events[i] || event_add(events[i], timed ? &tick : NULL))
 			daemon.result = bg_fail_errno("cannot start the event loop");
 	}

@@ -25,12 +25,12 @@ struct bg_feed {
 	const struct bg_options *options;
 	struct bg_listener *listener;
 	struct bg_nonce name; /* of this stream, for `wait_out` */
-	void *handle; /* the kind's own */
+	void *handle;	      /* the kind's own */
 
 	/* The kind keeps these up to date. */
-	int fds[2]; /* input on these is work for `receive` */
-	bool busy;  /* `send` must not be called now */
-	u64 notice; /* a key is in the stream this long before it must pass */
+	int fds[2];  /* input on these is work for `receive` */
+	bool busy;   /* `send` must not be called now */
+	u64 notice;  /* a key is in the stream this long before it must pass */
 	u64 deleted; /* a running count of the table's deleted rows, which may start again */
 };
 
@@ -67,7 +67,7 @@ struct bg_feed_kind {
 
 	/* Prints what installs or removes the setup for these filters, which share a database. */
 	void (*print_setup)(FILE *out, const struct bg_options *const *filters, size_t count,
-			   bool remove);
+			    bool remove);
 };
 
 extern const struct bg_feed_kind bg_postgres_feed;

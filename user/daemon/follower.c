@@ -35,7 +35,8 @@ struct bg_follower {
 	struct bg_feed feed;
 	struct beat beats[BEATS_IN_FLIGHT];
 	u64 beats_sent, beats_back;
-	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, round_trip, deleted_before;
+	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, round_trip,
+		deleted_before;
 	bool inspecting, heard, flowing;
 	struct bg_complaint complaint;
 };
@@ -167,9 +168,9 @@ static int speak(struct bg_follower *follower, u64 now, u64 *until)
 	} else if (room && active) {
 		*until = BG_MIN(*until, beat_at);
 	}
-	return beating || inspect
-		       ? follower->kind->send(&follower->feed, inspect, beating ? &beat->nonce : NULL)
-		       : 0;
+	return beating || inspect ? follower->kind->send(&follower->feed, inspect,
+							 beating ? &beat->nonce : NULL)
+				  : 0;
 }
 
 /* While keys flow they are left to gather, so that the server's small writes share packets. */
@@ -208,7 +209,8 @@ static int stream(struct bg_follower *follower)
 static void set_trouble(struct bg_follower *follower, const char *trouble)
 {
 	pthread_mutex_lock(&follower->trust.lock);
-	snprintf(follower->trust.standing.trouble, sizeof(follower->trust.standing.trouble), "%s", trouble);
+	snprintf(follower->trust.standing.trouble, sizeof(follower->trust.standing.trouble), "%s",
+		 trouble);
 	pthread_mutex_unlock(&follower->trust.lock);
 	bg_complain(&follower->complaint, "filter", follower->options->name, trouble);
 }
@@ -280,7 +282,9 @@ struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_
 		.config = config,
 		.options = options,
 		.kind = bg_feed_kind_of(options),
-		.trust = {.filter = filter, .builder = builder, .follower = &follower->worker,
+		.trust = {.filter = filter,
+			  .builder = builder,
+			  .follower = &follower->worker,
 			  .lock = PTHREAD_MUTEX_INITIALIZER,
 			  .standing.trouble = "connecting to the database"},
 	};

@@ -102,6 +102,17 @@ static bool stands(const char *root, const struct bg_options *options)
 	return found;
 }
 
+/* Detaching may have to log in to the server, when the file no longer says how. */
+static int record(const char *root, const struct bg_options *options)
+{
+	struct bg_path place = bg_guard_place(options);
+	struct bg_path entry =
+		bg_path("%s\n%s\n%s", options->redis_user ? options->redis_user : "",
+			options->redis_password_file ? options->redis_password_file : "", place.text);
+
+	return bg_ledger_add(root, "guard", place.text, entry.text);
+}
+
 static void keep(const char *root, struct post *post)
 {
 	const struct bg_options *options = &post->options;
@@ -111,7 +122,7 @@ static void keep(const char *root, struct post *post)
 	if (post->attached && stands(root, options)) {
 		result = bg_tend_guard(options);
 	} else {
-		result = bg_ledger_add(root, "guard", bg_guard_place(options).text) ||
+		result = record(root, options) ||
 			 bg_attach(options, &hook);
 		post->attached = !result;
 		if (!result)
@@ -121,20 +132,30 @@ static void keep(const char *root, struct post *post)
 	bg_complain(&post->complaint, "guard", options->name, result ? bloomgate_error() : "");
 }
 
+/* Cuts off the first line. NULL if that is empty. */
+static const char *take_line(char **text)
+{
+	const char *line = strsep(text, "\n");
+
+	return line && *line ? line : NULL;
+}
+
 static bool retire(void *context, char *place)
 {
 	struct bg_posts *posts = context;
 	struct bg_options options = {.pin_root = posts->root};
 	const char *protocol;
 
-	for (size_t i = 0; i < posts->count; i++)
+	options.redis_user = take_line(&place);
+	options.redis_password_file = take_line(&place);
+	for (size_t i = 0; place && i < posts->count; i++)
 		if (!strcmp(bg_guard_place(&posts->each[i].options).text, place))
 			return false;
-	options.iface = strsep(&place, "\n");
-	protocol = strsep(&place, "\n");
-	options.listen = strsep(&place, "\n");
+	options.iface = take_line(&place);
+	protocol = take_line(&place);
+	options.listen = take_line(&place);
 	options.key = place;
-	options.protocol = place ? (u8)strtoul(protocol, NULL, 10) : 0;
+	options.protocol = protocol ? (u8)strtoul(protocol, NULL, 10) : 0;
 	if (!place || !stands(posts->root, &options))
 		return true;
 	if (bg_detach(&options)) {

@@ -193,7 +193,8 @@ static const char *why_build(struct bg_keeper *keeper, const struct bg_generatio
 		return keeper->due;
 	if (every && bg_now() - keeper->built_at >= every)
 		return "it is scheduled";
-	/* Keys that `add` gave such a filter are not in its source, and a rebuild would drop them. */
+	/* Keys that `add` gave such a filter are not in its source, and a rebuild would drop them.
+	 */
 	if (options->new_keys == BG_NEW_KEYS_NONE)
 		return NULL;
 	if (standing->deleted - keeper->deleted_before >=

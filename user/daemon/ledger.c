@@ -1,7 +1,6 @@
 /* A bpffs holds no files, so each entry is the target of a symbolic link. */
 #include "daemon/ledger.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -59,12 +58,14 @@ struct bg_phrase bg_fingerprint(const char *text)
 	return digits;
 }
 
-int bg_ledger_add(const char *root, const char *kind, const char *entry)
+int bg_ledger_add(const char *root, const char *kind, const char *subject, const char *entry)
 {
 	struct bg_path link =
-		bg_path("%s/%s-%s", folder_of(root).text, kind, bg_fingerprint(entry).text);
+		bg_path("%s/%s-%s", folder_of(root).text, kind, bg_fingerprint(subject).text);
+	struct bg_path fresh = bg_path("%s/fresh", folder_of(root).text);
 
-	if (symlink(entry, link.text) && errno != EEXIST)
+	unlink(fresh.text);
+	if (symlink(entry, fresh.text) || rename(fresh.text, link.text))
 		return bg_fail_errno("cannot create %s", link.text);
 	return 0;
 }

@@ -14,7 +14,8 @@ struct bg_phrase bg_fingerprint(const char *text);
 int bg_ledger_open(const char *root);
 void bg_ledger_close(const char *root, int lock);
 
-int bg_ledger_add(const char *root, const char *kind, const char *entry);
+/* Replaces an earlier entry about the same `subject`. */
+int bg_ledger_add(const char *root, const char *kind, const char *subject, const char *entry);
 
 /* Offers each entry of a kind to `retire`, and forgets those for which it returns true. */
 void bg_ledger_sweep(const char *root, const char *kind, bool (*retire)(void *context, char *entry),

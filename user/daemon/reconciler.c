@@ -56,7 +56,7 @@ static int start_keeper(struct bg_reconciler *reconciler, const struct bg_sectio
 {
 	struct entry *entry;
 
-	if (bg_ledger_add(section->options.pin_root, "filter", section->name))
+	if (bg_ledger_add(section->options.pin_root, "filter", section->name, section->name))
 		return -1;
 	entry = calloc(1, sizeof(*entry));
 	if (!entry)
@@ -124,7 +124,8 @@ static bool retire_filter(void *context, char *name)
 	if (access(bg_path("%s/filters/%s", root, name).text, F_OK) && errno == ENOENT)
 		return true;
 	if (bg_remove_filter(root, name)) {
-		bg_complain(&reconciler->complaint, "cannot remove filter", name, bloomgate_error());
+		bg_complain(&reconciler->complaint, "cannot remove filter", name,
+			    bloomgate_error());
 		return false;
 	}
 	bg_log("filter %s: removed", name);
@@ -140,7 +141,8 @@ static int adopt(struct bg_reconciler *reconciler, struct bg_config *config)
 		return -1;
 	}
 	for (struct entry *entry = reconciler->entries; entry; entry = entry->next) {
-		struct bg_section *section = bg_config_section(config, BG_SECTION_FILTER, entry->name);
+		struct bg_section *section =
+			bg_config_section(config, BG_SECTION_FILTER, entry->name);
 
 		entry->leaving |= !section;
 		if (entry->leaving)
@@ -159,7 +161,8 @@ static int adopt(struct bg_reconciler *reconciler, struct bg_config *config)
 /* Fails only if the daemon cannot start; later, whatever fails is tried again in the next round. */
 static int reconcile(struct bg_reconciler *reconciler)
 {
-	struct bg_config *config = __atomic_exchange_n(&reconciler->pending, NULL, __ATOMIC_ACQ_REL);
+	struct bg_config *config =
+		__atomic_exchange_n(&reconciler->pending, NULL, __ATOMIC_ACQ_REL);
 
 	if (config && adopt(reconciler, config))
 		return -1;
@@ -219,8 +222,8 @@ struct bg_reconciler *bg_reconciler_start(struct bg_config *config)
 
 void bg_reconciler_reload(struct bg_reconciler *reconciler, struct bg_config *config)
 {
-	bg_config_release(
-		__atomic_exchange_n(&reconciler->pending, bg_config_hold(config), __ATOMIC_ACQ_REL));
+	bg_config_release(__atomic_exchange_n(&reconciler->pending, bg_config_hold(config),
+					      __ATOMIC_ACQ_REL));
 	bg_worker_wake(&reconciler->worker);
 }
 

@@ -31,21 +31,24 @@ static int validate_followed(const struct bg_section *section, int *line)
 
 	blame(section, "new-keys", line);
 	if (!bg_feed_kind_of(options))
-		return bg_fail("only PostgreSQL can be followed; say `new-keys = marked` if writers "
-			       "mark each key before they commit it, or `new-keys = none` if the "
-			       "set changes only by rebuilds and `add`");
+		return bg_fail(
+			"only PostgreSQL can be followed; say `new-keys = marked` if writers "
+			"mark each key before they commit it, or `new-keys = none` if the "
+			"set changes only by rebuilds and `add`");
 	if (blame(section, "query", line))
 		return bg_fail("a query cannot be followed; give table and column, or say "
 			       "`new-keys = marked` or `none`");
 	if (blame(section, "mark-grace", line))
-		return bg_fail("mark-grace is for `new-keys = marked`; a followed filter needs none");
+		return bg_fail(
+			"mark-grace is for `new-keys = marked`; a followed filter needs none");
 	if (blame(section, "commit-wait", line) && options->max_staleness.given)
 		return bg_fail("with max-staleness no commit waits; give only one of the two");
 	if (outside(options->commit_wait, BG_MILLISECOND, BG_SECOND))
 		return bg_fail("commit-wait must be from 1ms to 1s");
 	blame(section, "max-staleness", line);
 	if (outside(options->max_staleness, BG_MILLISECOND, 3600 * BG_SECOND))
-		return bg_fail("max-staleness must be from 1ms to 1h; leave it out to follow exactly");
+		return bg_fail(
+			"max-staleness must be from 1ms to 1h; leave it out to follow exactly");
 	return 0;
 }
 
@@ -60,10 +63,11 @@ static int validate_filter(struct bg_section *section, int *line)
 	if (bg_source_verify(options) || bg_shape_for_options(&shape, options, options->capacity))
 		return -1;
 	if (!options->new_keys && bg_source_kind_of(options)->is_database)
-		return bg_fail("say how new keys reach filter '%s': `new-keys = followed` to follow "
-			       "PostgreSQL; `marked` if writers mark each key before they commit "
-			       "it; or `none` if the set changes only by rebuilds and `add`",
-			       section->name);
+		return bg_fail(
+			"say how new keys reach filter '%s': `new-keys = followed` to follow "
+			"PostgreSQL; `marked` if writers mark each key before they commit "
+			"it; or `none` if the set changes only by rebuilds and `add`",
+			section->name);
 	if (!options->new_keys)
 		options->new_keys = BG_NEW_KEYS_NONE;
 	blame(section, "source", line);

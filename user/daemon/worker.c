@@ -53,7 +53,8 @@ bool bg_worker_stopping(const struct bg_worker *worker)
 
 static struct timespec as_timespec(u64 nanoseconds)
 {
-	return (struct timespec){(time_t)(nanoseconds / BG_SECOND), (long)(nanoseconds % BG_SECOND)};
+	return (struct timespec){(time_t)(nanoseconds / BG_SECOND),
+				 (long)(nanoseconds % BG_SECOND)};
 }
 
 void bg_worker_wait(struct bg_worker *worker, u64 until, const int *fds, int count)

@@ -13,7 +13,8 @@ struct bg_worker {
 };
 
 /* The thread takes no signals. */
-int bg_worker_start(struct bg_worker *worker, const char *name, void *(*run)(void *), void *context);
+int bg_worker_start(struct bg_worker *worker, const char *name, void *(*run)(void *),
+		    void *context);
 
 void bg_worker_wake(struct bg_worker *worker);
 void bg_worker_stop(struct bg_worker *worker);

@@ -27,7 +27,8 @@ static const char session_sql[] =
 
 /* Event triggers do not fire for themselves, so each heartbeat looks at them. */
 static const char heartbeat_sql[] =
-	"SELECT pg_logical_emit_message(true, '" BG_PG_HEARTBEAT "', $1::text) WHERE NOT $2::boolean"
+	"SELECT pg_logical_emit_message(true, '" BG_PG_HEARTBEAT
+	"', $1::text) WHERE NOT $2::boolean"
 	" OR (SELECT count(*) = 2 FROM pg_event_trigger"
 	"  WHERE evtname IN ('bloomgate_ddl_start', 'bloomgate_ddl_end') AND evtenabled = 'A')";
 
@@ -74,7 +75,8 @@ static int release_log(struct postgres_feed *self, bool any_standby_counts)
 		return self->inspected_position - self->released_position < UNRELEASED_MAX
 			       ? 0
 			       : bg_fail("renewing the slot, which cannot advance while "
-					 "synchronous_standby_names has a *; name the standbys there");
+					 "synchronous_standby_names has a *; name the standbys "
+					 "there");
 	self->released_position = self->inspected_position;
 	return report_position(self, self->released_position) ? -1 : report_position(self, 0);
 }
@@ -158,7 +160,8 @@ static int receive_postgres(struct bg_feed *feed)
 
 	if (!bg_pq.PQconsumeInput(self->replication))
 		return bg_pg_fail(self->replication, NULL);
-	for (; (len = bg_pq.PQgetCopyData(self->replication, &frame, true)) > 0; total += (size_t)len) {
+	for (; (len = bg_pq.PQgetCopyData(self->replication, &frame, true)) > 0;
+	     total += (size_t)len) {
 		int result = bg_pgoutput_read(&self->stream, frame, (size_t)len);
 
 		bg_pq.PQfreemem(frame);
@@ -166,7 +169,8 @@ static int receive_postgres(struct bg_feed *feed)
 			return -1;
 	}
 	if (len < 0)
-		return len == -1 ? fail_stream(self->replication) : bg_pg_fail(self->replication, NULL);
+		return len == -1 ? fail_stream(self->replication)
+				 : bg_pg_fail(self->replication, NULL);
 	if ((self->stream.reply_wanted && report_position(self, 0)) || receive_results(feed))
 		return -1;
 	return total >= FULL_READ;
@@ -175,7 +179,8 @@ static int receive_postgres(struct bg_feed *feed)
 static int prepare(PGconn *connection, const char *name, const char *sql)
 {
 	PGresult *result =
-		sql ? bg_pg_checked(connection, bg_pq.PQprepare(connection, name, sql, 0, NULL)) : NULL;
+		sql ? bg_pg_checked(connection, bg_pq.PQprepare(connection, name, sql, 0, NULL))
+		    : NULL;
 
 	bg_pq.PQclear(result);
 	return result ? 0 : -1;
@@ -209,9 +214,10 @@ static int run_patiently(PGconn *connection, const char *sql, const struct bg_pa
 	for (int waited = 0; bg_pq.PQconsumeInput(connection) && bg_pq.PQisBusy(connection);
 	     waited += GLANCE_MILLISECONDS) {
 		if (patience->pause(patience->context,
-				    waited < 1000 ? NULL
-						  : "waiting for older transactions to end, so that "
-						    "the replication slot can start"))
+				    waited < 1000
+					    ? NULL
+					    : "waiting for older transactions to end, so that "
+					      "the replication slot can start"))
 			return -1;
 		poll(&input, 1, GLANCE_MILLISECONDS);
 	}
@@ -224,8 +230,9 @@ static int start_stream(struct bg_feed *feed, const struct bg_patience *patience
 {
 	struct postgres_feed *self = feed->handle;
 	struct bg_phrase slot = bg_pg_slot_name(&self->source, &feed->name);
-	struct bg_path create = bg_path(
-		"CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT", slot.text);
+	struct bg_path create =
+		bg_path("CREATE_REPLICATION_SLOT %s TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+			slot.text);
 	struct bg_path start = bg_path("START_REPLICATION SLOT %s LOGICAL 0/0 (proto_version '1', "
 				       "messages 'true', publication_names 'bloomgate%s%s')",
 				       slot.text, self->stream.column ? "_" : "",

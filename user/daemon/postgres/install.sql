@@ -29,7 +29,16 @@ DECLARE
     held tid;
 BEGIN
     SET CONSTRAINTS bloomgate.bloomgate_wait DEFERRED;
-    INSERT INTO bloomgate.held_commits DEFAULT VALUES RETURNING ctid INTO held;
+    IF current_setting('session_replication_role') <> 'replica' THEN
+        INSERT INTO bloomgate.held_commits DEFAULT VALUES RETURNING ctid INTO held;
+    ELSE
+        BEGIN
+            INSERT INTO bloomgate.held_commits DEFAULT VALUES RETURNING ctid INTO held;
+        -- From PostgreSQL 16 on, a subscription's worker may not defer a trigger.
+        EXCEPTION WHEN insufficient_privilege THEN
+            PERFORM set_config('bloomgate.held', '', true), pg_sleep(bloomgate.commit_wait());
+        END;
+    END IF;
     DELETE FROM bloomgate.held_commits WHERE ctid = held;
     RETURN NULL;
 END $body$;

@@ -136,8 +136,9 @@ static int read_row(const struct bg_pgoutput *stream, struct cursor *cursor)
 	/* An update may begin with the old key or the old row. */
 	if (version == 'K' || version == 'O')
 		version = read_tuple(NULL, cursor, 0) ? 0 : take_number(cursor, 1);
-	return relation && version == 'N' ? read_tuple(stream->listener, cursor, relation->key_column)
-					  : malformed();
+	return relation && version == 'N'
+		       ? read_tuple(stream->listener, cursor, relation->key_column)
+		       : malformed();
 }
 
 static int read_change(struct bg_pgoutput *stream, struct cursor *cursor)

@@ -8,7 +8,7 @@
 
 #define DEFAULT_COMMIT_WAIT (10 * BG_MILLISECOND)
 
-#define EMBED(name)                                                             \
+#define EMBED(name)                                                                    \
 	__asm__(".pushsection .rodata\n.globl bg_sql_" #name "\n.hidden bg_sql_" #name \
 		"\nbg_sql_" #name ":\n.incbin \"user/daemon/postgres/" #name           \
 		".sql\"\n.byte 0\n.popsection");
@@ -46,7 +46,8 @@ static void fill_in(FILE *out, const char *form, const struct blank *blanks)
 		if (blank->literal)
 			print_literal(out, blank->text);
 		else
-			fwrite(blank->text, 1, strlen(blank->text) - !!strchr(blank->text, '\n'), out);
+			fwrite(blank->text, 1, strlen(blank->text) - !!strchr(blank->text, '\n'),
+			       out);
 		form += strlen(blank->word);
 	}
 }
@@ -94,16 +95,18 @@ static void print_filter(FILE *out, const struct bg_options *options, bool remov
 				       {0}});
 }
 
-void bg_pg_print_setup(FILE *out, const struct bg_options *const *filters, size_t count, bool remove)
+void bg_pg_print_setup(FILE *out, const struct bg_options *const *filters, size_t count,
+		       bool remove)
 {
 	u64 commit_wait = 0;
 
 	/* A transaction waits once, whichever tables it wrote, so the longest wait holds. */
 	for (size_t i = 0; i < count; i++)
 		if (!filters[i]->max_staleness.given)
-			commit_wait = BG_MAX(commit_wait, filters[i]->commit_wait.given
-								  ? filters[i]->commit_wait.nanoseconds
-								  : DEFAULT_COMMIT_WAIT);
+			commit_wait =
+				BG_MAX(commit_wait, filters[i]->commit_wait.given
+							    ? filters[i]->commit_wait.nanoseconds
+							    : DEFAULT_COMMIT_WAIT);
 	fputs(bg_sql_begin, out);
 	if (commit_wait && !remove)
 		print_install(out, commit_wait);

@@ -19,6 +19,7 @@ struct bg_phrase bg_pg_tag(const struct bg_options *options);
 /* The part of the setup that all exact filters share. The caller frees it; NULL on failure. */
 char *bg_pg_install_script(u64 commit_wait);
 
-void bg_pg_print_setup(FILE *out, const struct bg_options *const *filters, size_t count, bool remove);
+void bg_pg_print_setup(FILE *out, const struct bg_options *const *filters, size_t count,
+		       bool remove);
 
 #endif

@@ -62,10 +62,11 @@ static int verify_spelling(const struct bg_source *source, bool exact)
 			       "marked`");
 	if (exact && postgres->form == BG_PG_TEXT && server && client &&
 	    strcmp(server, client) != 0 && strcmp(server, "SQL_ASCII") != 0)
-		return bg_fail("triggers announce keys in %s, and requests are taken to be in %s; if "
-			       "they are not, add ?client_encoding=%s to the source, or else use "
-			       "max-staleness or `new-keys = marked`",
-			       server, client, server);
+		return bg_fail(
+			"triggers announce keys in %s, and requests are taken to be in %s; if "
+			"they are not, add ?client_encoding=%s to the source, or else use "
+			"max-staleness or `new-keys = marked`",
+			server, client, server);
 	return 0;
 }
 
@@ -82,8 +83,8 @@ static int verify_triggers(const struct bg_source *source, u64 *notice)
 		return bg_fail("the database is not set up for exact following" APPLY);
 	script = bg_pg_install_script(0);
 	result = !script ||
-		 verify_none(source, bg_sql_verify_triggers, bg_pg_tag(source->options).text, script,
-			     APPLY) ||
+		 verify_none(source, bg_sql_verify_triggers, bg_pg_tag(source->options).text,
+			     script, APPLY) ||
 		 ask(source, "SELECT bloomgate.commit_wait()", NULL, &answer);
 	free(script);
 	if (result)
@@ -114,7 +115,8 @@ struct bg_phrase bg_pg_slot_name(const struct bg_source *source, const struct bg
 	const struct bg_postgres *postgres = source->handle;
 	struct bg_phrase name;
 
-	snprintf(name.text, sizeof(name.text), "bloomgate_%u_%s", postgres->table_oid, stream->text);
+	snprintf(name.text, sizeof(name.text), "bloomgate_%u_%s", postgres->table_oid,
+		 stream->text);
 	return name;
 }
 
@@ -143,9 +145,10 @@ int bg_pg_wait_out(struct bg_source *source, const struct bg_nonce *stream,
 	while (!ask(source, "SELECT x FROM pg_snapshot_xmin(pg_current_snapshot()) x WHERE x < $1",
 		    ours.text, &oldest)) {
 		u64 waited = bg_now() - began;
-		struct bg_path why = bg_path("waiting for transaction %s to end, which is older than "
-					     "the scan (see pg_stat_activity and pg_prepared_xacts)",
-					     oldest.text);
+		struct bg_path why =
+			bg_path("waiting for transaction %s to end, which is older than "
+				"the scan (see pg_stat_activity and pg_prepared_xacts)",
+				oldest.text);
 
 		if (!*oldest.text)
 			return 0;
