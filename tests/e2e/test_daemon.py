@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from lab import SERVER4, memcached, wait_until
+from lab import SERVER4, memcached, redis, wait_until
 from lab.daemon import Daemon, section
 from lab.following import Asker, followed
 
@@ -140,6 +140,33 @@ def test_a_reload_reads_only_what_has_changed_and_survives_a_bad_file(host):
         (daemon.folder / "keys").write_text("3\n")
         daemon.reload(USERS)
         wait_until(lambda: host.absent("users", [1, 3]) == ["1"], "the new keys")
+
+
+def test_a_restart_keeps_added_keys_unless_the_file_has_changed(host):
+    with started(host, USERS + "mark-grace = 0\n") as daemon:
+        wait_until(daemon.loads, "the load")
+        host.bloomgate("add", "users", 5)
+        daemon.kill()
+        daemon.start()
+        daemon.stop()
+        assert (daemon.loads(), host.absent("users", [3, 5])) == (1, ["3"])
+        (daemon.folder / "keys").write_text("3\n")
+        daemon.start()
+        wait_until(lambda: host.absent("users", [3, 5]) == ["5"], "the new keys")
+
+
+def test_a_redis_guard_is_tended_and_leaves_nothing_behind(host, client):
+    redis.start(host, SERVER4, options=("--requirepass", "secret"))
+    admin = redis.Client(host)
+    admin.ask("AUTH", "secret")
+    with started(host, USERS) as daemon:
+        (daemon.folder / "password").write_text("secret\n")
+        daemon.reload(USERS + guard(protocol="redis", listen=f"{SERVER4}:{redis.PORT}",
+                                    key="user:{key}", redis_password_file="password"))
+        admin.ask("FLUSHALL")
+        wait_until(admin.filler_keys, "the sentinels to be stored again")
+        daemon.reload(USERS)
+        assert not admin.filler_keys()
 
 
 @pytest.mark.parametrize("while_stopped", [False, True])

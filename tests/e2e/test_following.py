@@ -112,10 +112,12 @@ def test_every_way_of_writing_a_key_is_followed(shop, tables, mode, tmp_path):
             INSERT INTO users VALUES (3), (103);
             UPDATE users SET id = 4 WHERE id = 1;
             UPDATE users SET id = 104 WHERE id = 2;
-            INSERT INTO users VALUES (3) ON CONFLICT (id) DO UPDATE SET id = 5""")
+            INSERT INTO users VALUES (3) ON CONFLICT (id) DO UPDATE SET id = 5;
+            MERGE INTO users USING (SELECT 108 AS id) new ON users.id = new.id
+                WHEN NOT MATCHED THEN INSERT VALUES (new.id)""")
         shop.sql("BEGIN; SET LOCAL session_replication_role = replica;"
                  "INSERT INTO users VALUES (6), (106); COMMIT")
-        shop.expect([103, 4, 104, 5, 6, 106])
+        shop.expect([103, 4, 104, 5, 6, 106, 108])
         assert shop.host.filter("users")["generation"] <= 2, "the stream was to bring these"
         shop.app.execute("TRUNCATE users; INSERT INTO users VALUES (7)")
         shop.expect([7], absent=[4, 104])

@@ -106,9 +106,9 @@ static bool stands(const char *root, const struct bg_options *options)
 static int record(const char *root, const struct bg_options *options)
 {
 	struct bg_path place = bg_guard_place(options);
-	struct bg_path entry =
-		bg_path("%s\n%s\n%s", options->redis_user ? options->redis_user : "",
-			options->redis_password_file ? options->redis_password_file : "", place.text);
+	struct bg_path entry = bg_path(
+		"%s\n%s\n%s", options->redis_user ? options->redis_user : "",
+		options->redis_password_file ? options->redis_password_file : "", place.text);
 
 	return bg_ledger_add(root, "guard", place.text, entry.text);
 }
@@ -122,8 +122,7 @@ static void keep(const char *root, struct post *post)
 	if (post->attached && stands(root, options)) {
 		result = bg_tend_guard(options);
 	} else {
-		result = record(root, options) ||
-			 bg_attach(options, &hook);
+		result = record(root, options) || bg_attach(options, &hook);
 		post->attached = !result;
 		if (!result)
 			bg_log("guard %s: guarding %s on %s, at %s", options->name, options->listen,

@@ -1,32 +1,26 @@
 #include "daemon/keeper.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "daemon/catch_up.h"
+#include "daemon/due.h"
 #include "daemon/follower.h"
 #include "filter/live.h"
-#include "filter/report.h"
 
 #define ROUND (500 * BG_MILLISECOND)
-#define MARKED_SCHEDULE (86400 * BG_SECOND)
 #define RETRY_FIRST (250 * BG_MILLISECOND)
 #define RETRY_MAX (60 * BG_SECOND)
 /* After a build, the source gets this many times as long to rest. */
 #define REST_FACTOR 4
-#define FEWEST_DELETED 100
 
 struct bg_keeper {
 	struct bg_worker worker;
 	bool begun, superseded;
 
 	/* The thread's own. */
-	const char *due; /* why a build is, apart from what the filter and follower show */
-	u64 built_at, rest_until, retry, failed_doubts, marked_seen;
-	struct timespec source_changed;
-	bool full;
+	struct bg_due due;
+	u64 rest_until, retry, failed_doubts;
 
 	pthread_mutex_t lock; /* for changes to the rest, which other threads read */
 	struct bg_config *config, *next_config;
@@ -90,21 +84,12 @@ static void set_follower(struct bg_keeper *keeper, struct bg_follower *follower)
 		bg_follower_stop(earlier);
 }
 
-/* Zero for anything but a file. */
-static struct timespec change_time(const struct bg_options *options)
-{
-	struct stat file;
-
-	return stat(options->source, &file) ? (struct timespec){0} : file.st_ctim;
-}
-
 static void take_reload(struct bg_keeper *keeper)
 {
 	static const char *const followed_by[] = {"source",   "table",	       "column",
 						  "new-keys", "max-staleness", "idle-after"};
 	const struct bg_section *earlier = keeper->section;
 	struct bg_config *released = NULL;
-	struct timespec changed;
 
 	pthread_mutex_lock(&keeper->lock);
 	if (keeper->next_config) {
@@ -120,11 +105,7 @@ static void take_reload(struct bg_keeper *keeper)
 	for (size_t i = 0; i < BG_COUNT(followed_by); i++)
 		if (!bg_sections_agree_on(earlier, keeper->section, followed_by[i]))
 			set_follower(keeper, NULL);
-	changed = change_time(&keeper->section->options);
-	if (!bg_sections_agree(earlier, keeper->section))
-		keeper->due = "its section has changed";
-	else if (memcmp(&changed, &keeper->source_changed, sizeof(changed)) != 0)
-		keeper->due = "its file has changed";
+	bg_due_reload(&keeper->due, keeper->section);
 	keeper->rest_until = keeper->retry = 0;
 	bg_config_release(released);
 }
@@ -145,7 +126,7 @@ static int reserve(struct bg_keeper *keeper, const struct bg_options *options)
 	pthread_mutex_lock(&keeper->lock);
 	keeper->filter = filter;
 	pthread_mutex_unlock(&keeper->lock);
-	keeper->due = "it is new";
+	keeper->due.pending = "it is new";
 	return !result && filter ? 0 : -1;
 }
 
@@ -163,46 +144,13 @@ static int start_following(struct bg_keeper *keeper, const struct bg_options *op
 	return follower ? 0 : -1;
 }
 
-static bool is_full(struct bg_keeper *keeper, const struct bg_generation *live)
-{
-	const struct bg_options *options = &keeper->section->options;
-	u64 marked = __atomic_load_n(&live->marked, __ATOMIC_RELAXED);
-
-	if (!keeper->full && marked != keeper->marked_seen) {
-		json_t *report = bg_filter_report(options->pin_root, options->name);
-
-		keeper->full = json_is_true(json_object_get(report, "needs_rebuild"));
-		keeper->marked_seen = marked;
-		json_decref(report);
-	}
-	return keeper->full;
-}
-
-/* NULL if no build is due. */
 static const char *why_build(struct bg_keeper *keeper, const struct bg_generation *live,
 			     const struct bg_standing *standing)
 {
-	const struct bg_options *options = &keeper->section->options;
-	u64 every = options->new_keys == BG_NEW_KEYS_MARKED ? MARKED_SCHEDULE : 0;
-
-	if (options->rebuild_every.given)
-		every = options->rebuild_every.nanoseconds;
 	if (keeper->follower && !standing->settled)
 		return standing->streaming ? "following has begun" : NULL;
-	if (keeper->due)
-		return keeper->due;
-	if (every && bg_now() - keeper->built_at >= every)
-		return "it is scheduled";
-	/* Keys that `add` gave such a filter are not in its source, and a rebuild would drop them.
-	 */
-	if (options->new_keys == BG_NEW_KEYS_NONE)
-		return NULL;
-	if (standing->deleted - keeper->deleted_before >=
-	    BG_MAX(FEWEST_DELETED, (live->loaded + live->marked) / 4))
-		return "many keys were deleted";
-	if (live->unmarkable)
-		return "a key could not be marked";
-	return is_full(keeper, live) ? "it is full" : NULL;
+	return bg_due_why(&keeper->due, &keeper->section->options, live,
+			  standing->deleted - keeper->deleted_before);
 }
 
 static int on_progress(void *context, u64 keys)
@@ -226,7 +174,7 @@ static int build(struct bg_keeper *keeper, const struct bg_generation *live, con
 		 u64 deleted)
 {
 	struct bg_options options = keeper->section->options;
-	struct timespec changed = change_time(&options);
+	struct bg_phrase recipe = bg_recipe(keeper->section);
 	u64 keys = live->loaded + live->marked, began = bg_now();
 	const struct bg_snapshot *snapshot;
 	int result;
@@ -239,18 +187,14 @@ static int build(struct bg_keeper *keeper, const struct bg_generation *live, con
 				  : bg_load(&options, &(struct bg_progress){on_progress, keeper});
 	if (result)
 		return result;
-	keeper->due = NULL;
-	keeper->full = false;
-	keeper->marked_seen = ~0ULL;
-	keeper->built_at = bg_now();
-	keeper->source_changed = changed;
+	bg_due_built(&keeper->due, keeper->section, recipe);
 	pthread_mutex_lock(&keeper->lock);
 	keeper->deleted_before = deleted;
 	pthread_mutex_unlock(&keeper->lock);
 	snapshot = bg_snapshot(keeper->filter);
 	bg_log("filter %s: loaded %s keys in %.2f s, as %s", options.name,
 	       bg_count_phrase(snapshot ? snapshot->live.generation->loaded : 0).text,
-	       (double)(keeper->built_at - began) / BG_SECOND, why);
+	       (double)(bg_now() - began) / BG_SECOND, why);
 	return 0;
 }
 
@@ -319,14 +263,15 @@ struct bg_keeper *bg_keeper_start(struct bg_config *config, const struct bg_sect
 		return NULL;
 	}
 	*keeper = (struct bg_keeper){
-		.due = "the daemon has started",
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.config = bg_config_hold(config),
 		.section = section,
 		.filter = bloomgate_open(section->options.pin_root, section->name),
 	};
 	keeper->begun = keeper->filter;
-	if (!bg_worker_start(&keeper->worker, "keeper", run, keeper))
+	if (!bg_due_begin(&keeper->due, section,
+			  keeper->filter ? keeper->filter->current->state : NULL) &&
+	    !bg_worker_start(&keeper->worker, "keeper", run, keeper))
 		return keeper;
 	bg_keeper_free(keeper);
 	return NULL;

@@ -58,11 +58,28 @@ struct bg_phrase bg_fingerprint(const char *text)
 	return digits;
 }
 
+static struct bg_path link_of(const char *root, const char *kind, const char *subject)
+{
+	return bg_path("%s/%s-%s", folder_of(root).text, kind, bg_fingerprint(subject).text);
+}
+
+static struct bg_path read_entry(const char *link)
+{
+	struct bg_path entry = {""};
+
+	(void)!readlink(link, entry.text, sizeof(entry.text) - 1);
+	return entry;
+}
+
+struct bg_path bg_ledger_find(const char *root, const char *kind, const char *subject)
+{
+	return read_entry(link_of(root, kind, subject).text);
+}
+
 int bg_ledger_add(const char *root, const char *kind, const char *subject, const char *entry)
 {
-	struct bg_path link =
-		bg_path("%s/%s-%s", folder_of(root).text, kind, bg_fingerprint(subject).text);
-	struct bg_path fresh = bg_path("%s/fresh", folder_of(root).text);
+	struct bg_path link = link_of(root, kind, subject);
+	struct bg_path fresh = link_of(root, "fresh", link.text);
 
 	unlink(fresh.text);
 	if (symlink(entry, fresh.text) || rename(fresh.text, link.text))
@@ -78,11 +95,10 @@ void bg_ledger_sweep(const char *root, const char *kind, bool (*retire)(void *co
 	int count = bg_list(folder.text, &names);
 
 	for (int i = 0; i < count; i++) {
-		struct bg_path link = bg_path("%s/%s", folder.text, names[i]->d_name), entry = {""};
+		struct bg_path link = bg_path("%s/%s", folder.text, names[i]->d_name);
+		struct bg_path entry = read_entry(link.text);
 
-		if (!strncmp(names[i]->d_name, kind, strlen(kind)) &&
-		    readlink(link.text, entry.text, sizeof(entry.text) - 1) > 0 &&
-		    retire(context, entry.text))
+		if (!strncmp(names[i]->d_name, kind, strlen(kind)) && retire(context, entry.text))
 			unlink(link.text);
 	}
 	bg_list_free(names, count);

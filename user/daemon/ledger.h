@@ -5,6 +5,7 @@
 #ifndef BG_LEDGER_H
 #define BG_LEDGER_H
 
+#include "base/pins.h"
 #include "base/text.h"
 
 /* 16 hexadecimal digits that stand for a short text, alike on every host and in every release. */
@@ -16,6 +17,9 @@ void bg_ledger_close(const char *root, int lock);
 
 /* Replaces an earlier entry about the same `subject`. */
 int bg_ledger_add(const char *root, const char *kind, const char *subject, const char *entry);
+
+/* Empty if there is none. */
+struct bg_path bg_ledger_find(const char *root, const char *kind, const char *subject);
 
 /* Offers each entry of a kind to `retire`, and forgets those for which it returns true. */
 void bg_ledger_sweep(const char *root, const char *kind, bool (*retire)(void *context, char *entry),

@@ -54,11 +54,8 @@ static struct entry *entry_named(const struct bg_reconciler *reconciler, const c
 
 static int start_keeper(struct bg_reconciler *reconciler, const struct bg_section *section)
 {
-	struct entry *entry;
+	struct entry *entry = calloc(1, sizeof(*entry));
 
-	if (bg_ledger_add(section->options.pin_root, "filter", section->name, section->name))
-		return -1;
-	entry = calloc(1, sizeof(*entry));
 	if (!entry)
 		return bg_fail_errno("cannot keep the filter");
 	snprintf(entry->name, sizeof(entry->name), "%s", section->name);
@@ -113,10 +110,10 @@ static void keep_keepers(struct bg_reconciler *reconciler)
 			bg_sleep(GLANCE);
 }
 
-static bool retire_filter(void *context, char *name)
+static bool retire_filter(void *context, char *entry)
 {
 	struct bg_reconciler *reconciler = context;
-	const char *root = reconciler->config->daemon.pin_root;
+	const char *root = reconciler->config->daemon.pin_root, *name = strsep(&entry, "\n");
 
 	if (entry_named(reconciler, name) ||
 	    bg_config_section(reconciler->config, BG_SECTION_FILTER, name))
