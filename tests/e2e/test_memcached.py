@@ -64,7 +64,7 @@ def test_a_real_client(host, client, served):
     script = f"""$pool = new MemcachePool;
         $pool->addServer('{SERVER4}', {memcached.PORT}, {memcached.PORT});
         echo json_encode(array_map([$pool, 'get'],
-            [['user:7'], ['user:8'], ['user:0'], ['user:0', 'user:-1'], ['user:7', 'user:0']]));"""
+            [['user:7'], ['user:8'], ['user:0'], ['user:0', 'user:-1'], ['user:7', 'user:8']]));"""
     seven = {"user:7": "seven"}
     for options, expected in [
         ((), [seven, [], [], [], seven]),

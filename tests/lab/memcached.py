@@ -12,7 +12,9 @@ def start(host, *addresses, port=PORT, threads=1, prefix=()):
     listen = ",".join(endpoint(address, port) for address in addresses)
     process = host.start(*prefix, "memcached", "-u", "root", "-l", listen, "-p", port, "-U", port,
                          "-t", threads)
+    # It opens its UDP sockets last, and answers only after that.
     host.wait_for_port(addresses[0], port)
+    gets_seen(host, addresses[0], port)
     return process
 
 
