@@ -136,6 +136,27 @@ static void a_rebuild_gives_up_rather_than_lose_marks(void **state)
 	bloomgate_close(filter);
 }
 
+static void a_changed_state_cannot_take_another_filters_slot(void **state)
+{
+	struct bg_options options = {.name = "f", .pin_root = PIN_ROOT};
+	struct bloomgate *filter, *other;
+	struct bg_build *build;
+	u32 slot;
+
+	load_keys(options, NO_KEYS);
+	load_keys((struct bg_options){.name = "other"}, NO_KEYS);
+	filter = open_filter();
+	other = bloomgate_open(PIN_ROOT, "other");
+	slot = filter->current->state->slot;
+	build = bg_build_begin(&options, &(struct bg_origin){0}, NULL);
+	filter->current->state->slot = other->current->state->slot;
+	assert_int_equal(bg_build_commit(build), -1);
+	bg_build_end(build);
+	filter->current->state->slot = slot;
+	bloomgate_close(filter);
+	bloomgate_close(other);
+}
+
 static void the_journal_skips_holes_and_notices_laps(void **state)
 {
 	struct bg_journal_entry entries[4] = {{0}};
@@ -165,6 +186,8 @@ int main(void)
 		cmocka_unit_test_teardown(several_writers_set_the_same_bits_as_one, clean_up),
 		cmocka_unit_test_teardown(marks_survive_a_rebuild, clean_up),
 		cmocka_unit_test_teardown(a_rebuild_gives_up_rather_than_lose_marks, clean_up),
+		cmocka_unit_test_teardown(a_changed_state_cannot_take_another_filters_slot,
+					  clean_up),
 		cmocka_unit_test(the_journal_skips_holes_and_notices_laps),
 	};
 

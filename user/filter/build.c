@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -148,8 +149,15 @@ static int open_store(struct bg_build *build, const struct bg_origin *origin, bo
 
 static int share(struct bg_build *build)
 {
+	struct stat above;
+
 	if (!build->options->group)
 		return 0;
+	if (build->store.state->group != build->group &&
+	    !stat(bg_path("%s/..", build->root).text, &above) && !(above.st_mode & S_IXOTH) &&
+	    above.st_gid != build->group)
+		bg_log("group %s cannot reach %s until you run `chmod o+x` on the folder above it",
+		       build->options->group, build->root);
 	build->store.state->group = build->group;
 	return bg_store_share(&build->store);
 }

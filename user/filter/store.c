@@ -250,6 +250,26 @@ int bg_store_create(const char *root, const char *name, const struct bg_generati
 	return -1;
 }
 
+/* A filter's group can write to its state, and must not reach another filter's slot that way. */
+int bg_store_slot(const struct bg_store *store, const char *root, u32 *slot)
+{
+	int states = bg_pin_open(root, "states"), own = bg_pin_open(store->folder.text, "state");
+	struct bpf_map_info info = {0};
+	u32 id = 0;
+
+	*slot = __atomic_load_n(&store->state->slot, __ATOMIC_RELAXED);
+	if (states >= 0 && own >= 0 && !bpf_obj_get_info_by_fd(own, &info, &(u32){sizeof(info)}))
+		bpf_map_lookup_elem(states, slot, &id);
+	if (states >= 0)
+		close(states);
+	if (own >= 0)
+		close(own);
+	return id && id == info.id
+		       ? 0
+		       : bg_fail("the kernel does not know %s; remove the filter and load it again",
+				 store->folder.text);
+}
+
 int bg_store_lock(const struct bg_store *store)
 {
 	int lock = open(store->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -315,12 +335,16 @@ static void clear_slots(const char *root, const char *name, u32 first, u32 count
 void bg_store_destroy(const struct bg_store *store, const char *root)
 {
 	struct bg_path staging = bg_path("%s/staging", root);
-	u32 slot = store->state->slot;
+	u32 slot;
+	bool registered = !bg_store_slot(store, root, &slot);
 
 	leave_tombstone(store, root);
-	clear_slots(root, "states", slot, 1);
+	/* In this order, whatever a kill leaves behind passes everything and can be removed. */
+	if (registered)
+		clear_slots(root, "bitmaps", bg_bitmap_slot(slot, 0), 2);
 	__atomic_store_n(&store->state->epoch, BG_EPOCH_REMOVED, __ATOMIC_SEQ_CST);
-	clear_slots(root, "bitmaps", bg_bitmap_slot(slot, 0), 2);
+	if (registered)
+		clear_slots(root, "states", slot, 1);
 	bg_unpin_folder(staging.text);
 	bg_unpin_folder(rename(store->folder.text, staging.text) ? store->folder.text
 								 : staging.text);

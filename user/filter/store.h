@@ -40,6 +40,9 @@ struct bg_phrase bg_generation_pin(u32 number);
 /* A new bitmap, all zeros and not pinned. Returns its descriptor. */
 int bg_bitmap_create(u64 blocks);
 
+/* The filter's place in the root's maps. */
+int bg_store_slot(const struct bg_store *store, const char *root, u32 *slot);
+
 /* Takes the lock that a build or a removal holds, or fails at once. Closing it releases it. */
 int bg_store_lock(const struct bg_store *store);
 

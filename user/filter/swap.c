@@ -18,9 +18,13 @@ static void set_epoch(const struct bg_store *store, u32 live, u32 next)
  */
 static int register_bitmap(const struct bg_store *store, const char *root, u32 number, int bitmap)
 {
-	u32 slot = bg_bitmap_slot(store->state->slot, number);
-	int bitmaps = bg_pin_open(root, "bitmaps"), result = 0;
+	int bitmaps, result = 0;
+	u32 slot;
 
+	if (bg_store_slot(store, root, &slot))
+		return -1;
+	slot = bg_bitmap_slot(slot, number);
+	bitmaps = bg_pin_open(root, "bitmaps");
 	if (bitmaps < 0)
 		return -1;
 	if (bitmap < 0)
