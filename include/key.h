@@ -33,7 +33,13 @@ BG_INLINE u64 bg_hash_text(const struct bg_secret *secret, const u8 *key, u64 le
 	struct bg_hasher hasher = bg_hash_begin(secret);
 	u64 at = 0, word;
 
-	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8) {
+	/* bg_below() in two steps, which a native compiler can turn into one test a word. */
+#ifndef __bpf__
+#pragma GCC unroll 32
+#endif
+	for (; at + 7 < BG_KEY_MAX; at += 8) {
+		if (bg_opaque(at + 7) >= len)
+			break;
 		word = bg_word(key + at);
 		if (fold) {
 			*unprintable |= bg_bytes_outside(word, ' ', '~');

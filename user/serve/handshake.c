@@ -12,12 +12,13 @@
 #define WRONG_PASSWORDS_MAX 3
 #define CLIENT_NAME_MAX 256
 
-static bool authenticate(struct bg_session *session, const struct bloomgate_key *user,
-			 const struct bloomgate_key *guess)
+/* The words are a password, or a user and a password. */
+static bool authenticate(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
+	const struct bloomgate_key *guess = &words[count - 1];
 	const struct bg_password *password = &session->filters->settings->password;
 
-	if ((!user || bg_word_is(user, "default")) &&
+	if ((count == 1 || bg_word_is(words, "default")) &&
 	    (!password->len || bg_password_matches(password, guess->data, guess->len)))
 		return session->authenticated = true;
 	bg_reply_error(&session->replies,
@@ -34,7 +35,7 @@ void bg_resp_auth(struct bg_session *session, const struct bloomgate_key *words,
 		bg_reply_error(&session->replies,
 			       "ERR AUTH <password> called without any password configured for the "
 			       "default user; see resp-password-file");
-	else if (authenticate(session, count == 2 ? words : NULL, &words[count - 1]))
+	else if (authenticate(session, words, count))
 		bg_reply_status(&session->replies, "OK");
 }
 
@@ -99,7 +100,7 @@ void bg_resp_hello(struct bg_session *session, const struct bloomgate_key *words
 			return;
 		}
 	}
-	if (login && !authenticate(session, login, login + 1))
+	if (login && !authenticate(session, login, 2))
 		return;
 	if (!session->authenticated) {
 		bg_reply_error(replies, "NOAUTH HELLO must be called with the client already "

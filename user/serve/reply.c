@@ -1,6 +1,5 @@
 #include "serve/reply.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -34,15 +33,12 @@ void bg_reply_status(struct bg_replies *replies, const char *text)
 	add_line(replies, '+', text);
 }
 
-void bg_reply_error(struct bg_replies *replies, const char *format, ...)
+void bg_reply_last_error(struct bg_replies *replies)
 {
-	char text[ERROR_SIZE], safe[BG_PRINTABLE_SIZE(ERROR_SIZE)];
-	va_list arguments;
+	const char *text = bloomgate_error();
+	char safe[BG_PRINTABLE_SIZE(ERROR_SIZE)];
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	add_line(replies, '-', bg_printable(safe, text, strlen(text)));
+	add_line(replies, '-', bg_printable(safe, text, strnlen(text, ERROR_SIZE)));
 }
 
 void bg_reply_failure(struct bg_replies *replies)

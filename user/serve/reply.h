@@ -16,7 +16,8 @@ struct bg_replies {
 
 void bg_reply_status(struct bg_replies *replies, const char *text);
 /* Begins with its code, such as ERR. Users' bytes in it are made safe. */
-void bg_reply_error(struct bg_replies *replies, const char *format, ...) BG_PRINTF(2);
+#define bg_reply_error(replies, ...) (bg_set_error(__VA_ARGS__), bg_reply_last_error(replies))
+void bg_reply_last_error(struct bg_replies *replies);
 /* The error for the last bg_fail(). */
 void bg_reply_failure(struct bg_replies *replies);
 
