@@ -19,7 +19,7 @@ from pathlib import Path
 
 import lab
 from lab import SERVER4, following, memcached, nginx, packets, postgres, redis
-from lab.daemon import Daemon, section
+from lab.daemon import section
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
 FLOOD_PORT, FLOOD_RATE = 11212, 20_000  # its own server, which it swamps while the daemon is dead
