@@ -2,7 +2,7 @@
 FILES ?= $(shell find bpf include user tests docs packaging -name '*.[ch]' -o -name '*.py')
 C_FILES = $(filter %.c %.h,$(FILES))
 SCRIPTS = $(shell grep -rlE '^\#!/(usr/)?bin/(env )?(ba)?sh' .ci packaging tests)
-TIDY = xargs -r -n 4 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $$FLAGS 2>/dev/null' tidy
+TIDY = xargs -r -n 1 -P $(shell nproc) sh -c 'clang-tidy --quiet "$$@" -- $$FLAGS 2>/dev/null' tidy
 
 .PHONY: format lint arm64-headers
 

@@ -155,7 +155,7 @@ def usage():
         mapped = re.findall(r"(?m)^(\w+)-(\w+) .*bpf-map", (process / "maps").read_text())
         found[f"{name}: BPF maps mapped, KiB"] = sum(
             int(end, 16) - int(start, 16) for start, end in mapped) // 1024
-        found[f"{name}: heap, KiB"] = int(
+        found[f"{name}: anonymous memory, KiB"] = int(
             re.search(r"RssAnon:\s*(\d+)", (process / "status").read_text())[1])
         found[f"{name}: descriptors"] = len(os.listdir(process / "fd"))
     return found
