@@ -194,8 +194,8 @@ def test_every_character_of_citext(host, databases):
     server = databases["postgres"]
     keys = "SELECT (n || chr(n))::citext AS k FROM generate_series(128, 55295) n"
     spellings = [spelling for locale in ("default", "tr-x-icu", "lt-x-icu")
-                 for spelling, in server.sql(
-                     f'SELECT lower(k COLLATE "{locale}") FROM ({keys}) keys') if spelling.isascii()]
+                 for spelling, in server.sql(f'SELECT lower(k COLLATE "{locale}") FROM ({keys}) t')
+                 if spelling.isascii()]
     assert {"8490k", "304i"} <= set(spellings)
     load(host, server.url(), *query(keys))
     assert host.absent("users", [*spellings, "305I", "233e"]) == ["233e"]

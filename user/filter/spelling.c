@@ -63,7 +63,7 @@ static int nocase_hashes(const struct bg_secret *secret, u8 collation, const u8 
 {
 	int count = 0;
 
-	for (u8 each = BG_COLLATION_ASCII + 1; each < BG_COLLATIONS; each++) {
+	for (int each = BG_COLLATION_ASCII + 1; each < BG_COLLATIONS; each++) {
 		struct bg_spelling ascii;
 		u64 hash;
 

@@ -149,7 +149,7 @@ void bg_detect_rows(struct bg_row_detector *detector, const char *line, size_t l
 
 		for (const u8 *at = start; at < end; at++) {
 			quoted ^= *at == '"';
-			found += !quoted && *at == detector->delimiters[i];
+			found += !quoted && *at == (u8)detector->delimiters[i];
 		}
 		detector->found[i] += found;
 		detector->holding[i] += found > 0;

@@ -1,6 +1,5 @@
 #include "source/postgres/client.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -85,16 +84,12 @@ PGresult *bg_pg_checked(const PGconn *connection, PGresult *result)
 	return NULL;
 }
 
-PGresult *bg_pg_query(PGconn *connection, const char *sql, ...)
+PGresult *bg_pg_query_with(PGconn *connection, const char *sql, const char *const *values)
 {
-	const char *values[PARAMETERS_MAX];
-	va_list arguments;
 	int count = 0;
 
-	va_start(arguments, sql);
-	while (count < PARAMETERS_MAX && (values[count] = va_arg(arguments, const char *)))
+	while (values[count])
 		count++;
-	va_end(arguments);
 	return bg_pg_checked(connection, bg_pq.PQexecParams(connection, sql, count, NULL, values,
 							    NULL, NULL, 0));
 }

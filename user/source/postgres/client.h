@@ -8,17 +8,14 @@
 
 /* clang-format off */
 #define BG_LIBPQ_FUNCTIONS(F) \
-	F(PQbackendPID) F(PQcancel) F(PQclear) F(PQconnectPoll) F(PQconnectStartParams) \
-	F(PQconnectdbParams) F(PQconninfoFree) F(PQconninfoParse) F(PQconsumeInput) F(PQdb) \
-	F(PQerrorMessage) F(PQescapeIdentifier) F(PQescapeLiteral) F(PQexec) F(PQexecParams) \
-	F(PQfinish) F(PQflush) F(PQfmod) F(PQfreeCancel) F(PQfreemem) F(PQftype) F(PQgetCancel) \
-	F(PQgetCopyData) F(PQgetResult) F(PQgetisnull) F(PQgetlength) F(PQgetvalue) F(PQhost) \
-	F(PQisBusy) F(PQnfields) F(PQntuples) F(PQparameterStatus) F(PQport) F(PQprepare) \
-	F(PQdescribePrepared) F(PQputCopyData) F(PQputCopyEnd) F(PQresultErrorField) \
-	F(PQresultErrorMessage) F(PQresultStatus) F(PQsendPrepare) F(PQsendQuery) \
-	F(PQsendQueryParams) F(PQsendQueryPrepared) F(PQexecPrepared) F(PQserverVersion) \
-	F(PQsetNoticeProcessor) F(PQsetnonblocking) F(PQsocket) F(PQstatus) \
-	F(PQtransactionStatus) F(PQuser)
+	F(PQclear) F(PQconnectdbParams) F(PQconninfoFree) F(PQconninfoParse) F(PQconsumeInput) \
+	F(PQdb) F(PQdescribePrepared) F(PQerrorMessage) F(PQescapeLiteral) F(PQexec) \
+	F(PQexecParams) F(PQfinish) F(PQflush) F(PQfmod) F(PQfreemem) F(PQftype) F(PQgetCopyData) \
+	F(PQgetResult) F(PQgetisnull) F(PQgetlength) F(PQgetvalue) F(PQhost) F(PQisBusy) \
+	F(PQnfields) F(PQntuples) F(PQparameterStatus) F(PQport) F(PQprepare) F(PQputCopyData) \
+	F(PQresultErrorField) F(PQresultStatus) F(PQsendQuery) F(PQsendQueryParams) \
+	F(PQsendQueryPrepared) F(PQserverVersion) F(PQsetNoticeProcessor) F(PQsocket) F(PQstatus) \
+	F(PQuser)
 /* clang-format on */
 
 /* Usable once bg_pg_connect() has succeeded: bg_pq.PQexec(connection, ...). */
@@ -27,7 +24,7 @@ extern struct bg_libpq {
 } bg_pq;
 
 /*
- * `extra` is NULL, or up to 8 pairs of keyword and value that end with NULL; they override the
+ * `extra` is NULL, or up to 5 pairs of keyword and value that end with NULL; they override the
  * URL. Notices are discarded. No failure's message holds the password.
  */
 PGconn *bg_pg_connect(const char *url, const char *const *extra);
@@ -39,7 +36,9 @@ int bg_pg_fail(const PGconn *connection, const PGresult *result);
 PGresult *bg_pg_checked(const PGconn *connection, PGresult *result);
 
 /* One statement, with text parameters that end with NULL. The caller clears the result. */
-PGresult *bg_pg_query(PGconn *connection, const char *sql, ...) __attribute__((sentinel));
+PGresult *bg_pg_query_with(PGconn *connection, const char *sql, const char *const *values);
+#define bg_pg_query(connection, sql, ...) \
+	bg_pg_query_with(connection, sql, (const char *const[]){__VA_ARGS__})
 
 /* Any number of statements, whose rows are of no interest. */
 int bg_pg_run(PGconn *connection, const char *sql);

@@ -19,8 +19,6 @@ struct bg_postgres {
 
 	/* Zero for a query. Names are quoted for SQL, and the table's is schema-qualified. */
 	Oid table_oid;
-	int column_number;
-	char table_kind; /* pg_class.relkind */
 	char *table, *column;
 
 	char *keys; /* for a FROM clause: the table or query, with the one column `key` */
