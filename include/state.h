@@ -73,6 +73,10 @@ struct bg_state {
 /* The epoch of a filter that was removed, for the processes that still have it open. */
 #define BG_EPOCH_REMOVED (~0ULL)
 
+/* Flags a next generation that was given up. So no epoch comes twice, and readers can compare it.
+ */
+#define BG_EPOCH_WITHDRAWN (1ULL << 63)
+
 BG_INLINE u32 bg_epoch_live(u64 epoch)
 {
 	return (u32)epoch;
@@ -80,7 +84,7 @@ BG_INLINE u32 bg_epoch_live(u64 epoch)
 
 BG_INLINE u32 bg_epoch_next(u64 epoch)
 {
-	return (u32)(epoch >> 32);
+	return epoch & BG_EPOCH_WITHDRAWN ? 0 : (u32)(epoch >> 32);
 }
 
 BG_INLINE u32 bg_bitmap_slot(u32 slot, u32 number)

@@ -2,10 +2,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "filter/build.h"
 #include "filter/live.h"
+#include "filter/swap.h"
 #include "support/harness.h"
 
 #define NO_KEYS ((const char *[]){NULL})
@@ -157,6 +159,31 @@ static void a_changed_state_cannot_take_another_filters_slot(void **state)
 	bloomgate_close(other);
 }
 
+/* A thread that slept through both steps holds a retired mapping, and has to notice. */
+static void a_withdrawn_generation_changes_the_epoch(void **state)
+{
+	struct bg_generation next;
+	struct bloomgate *filter;
+	struct bg_store *store;
+	int bitmap;
+	u64 before;
+
+	load_keys((struct bg_options){.name = "f"}, (const char *[]){"1", NULL});
+	filter = open_filter();
+	store = filter->current->store;
+	before = bg_store_epoch(store);
+	next = *bg_store_live(store);
+	bitmap = bg_bitmap_create(next.shape.blocks);
+	assert_ok(bg_swap_announce(store, PIN_ROOT, bitmap, &next));
+	close(bitmap);
+	assert_int_equal(mark_number(filter, 2), 1);
+	assert_ok(bg_swap_settle(store, PIN_ROOT));
+	assert_int_not_equal(bg_store_epoch(store), before);
+	assert_true(check_number(filter, 1) && check_number(filter, 2));
+	assert_null(filter->current->next.blocks);
+	bloomgate_close(filter);
+}
+
 static void the_journal_skips_holes_and_notices_laps(void **state)
 {
 	struct bg_journal_entry entries[4] = {{0}};
@@ -188,6 +215,7 @@ int main(void)
 		cmocka_unit_test_teardown(a_rebuild_gives_up_rather_than_lose_marks, clean_up),
 		cmocka_unit_test_teardown(a_changed_state_cannot_take_another_filters_slot,
 					  clean_up),
+		cmocka_unit_test_teardown(a_withdrawn_generation_changes_the_epoch, clean_up),
 		cmocka_unit_test(the_journal_skips_holes_and_notices_laps),
 	};
 

@@ -38,8 +38,8 @@ struct bg_phrase bg_size_phrase(u64 bytes)
 	double size = (double)bytes;
 	int unit = 0;
 
-	for (; size >= 1024; size /= 1024)
-		unit++;
+	for (; bytes >= 1024; bytes /= 1024, unit++)
+		size /= 1024;
 	snprintf(phrase.text, sizeof(phrase.text), "%.*f %s", unit > 0, size, units[unit]);
 	return phrase;
 }

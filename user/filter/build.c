@@ -349,7 +349,7 @@ void bg_build_end(struct bg_build *build)
 	const struct bg_store *store = &build->store;
 
 	/* Marks that it has acknowledged keep a filter alive. */
-	if (build->created && build->lock >= 0 && !bg_store_epoch(store) &&
+	if (build->created && build->lock >= 0 && !bg_epoch_live(bg_store_epoch(store)) &&
 	    !store->state->journal_head) {
 		int root_lock = bg_root_lock(build->root);
 

@@ -78,7 +78,8 @@ int bg_swap_settle(const struct bg_store *store, const char *root)
 	struct dirent **pins;
 	int count = bg_list(store->folder.text, &pins), result = count < 0 ? -1 : 0;
 
-	set_epoch(store, live, 0);
+	if (bg_epoch_next(bg_store_epoch(store)))
+		__atomic_fetch_or(&store->state->epoch, BG_EPOCH_WITHDRAWN, __ATOMIC_SEQ_CST);
 	unlink(bg_path("%s/bitmap-new", store->folder.text).text);
 	if (!result && live)
 		result = name_live_bitmap(store, live);
