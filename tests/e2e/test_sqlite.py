@@ -29,6 +29,19 @@ def test_integers_and_whatever_else_their_column_holds(host, shop, source):
     host.bloomgate("audit", "users", source, *column()[:4])
 
 
+def test_many_keys_of_mixed_sizes(host, source):
+    rows = "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 400000)"
+    mixed = query(f"{rows} SELECT CASE WHEN i % 50000 = 0 THEN printf('%-300000s', 'k' || i)"
+                  " WHEN i % 2 THEN 'k' || i ELSE i END FROM n")
+    assert counts(load(host, source, *mixed)) == ("bytes", 400_000, 0)
+    assert host.absent("users", [f"k{i}" if i % 2 or i % 50_000 == 0 else i
+                                 for i in range(400_001)]) == ["k0"]
+    for bad in (1, 200_000, 400_000):
+        assert "'bad' is not an integer" in host.refused(
+            "load", "users", source, "--key-type", "int",
+            *query(f"{rows} SELECT iif(i = {bad}, 'bad', '' || i) FROM n"))
+
+
 def test_the_key_type_of_a_query(host, shop, source):
     shop.executescript("CREATE VIEW blind AS SELECT name COLLATE NOCASE AS name FROM users;"
                        "CREATE TABLE loose (k); INSERT INTO loose VALUES (NULL), (7), (1e15)")

@@ -7,7 +7,7 @@
 
 #include "bloomgate.h"
 #include "source/database.h"
-#include "source/decimal.h"
+#include "source/relay.h"
 
 #define BUSY_MILLISECONDS 30000
 
@@ -16,8 +16,8 @@ struct database {
 	const char *name;
 	char *keys; /* a WITH clause that defines bloomgate_keys(key) */
 
-	struct bg_sink *sink;
-	struct bg_integers waiting;
+	struct bg_relay *relay;
+	u64 skipped;
 	bool integers; /* the key type is int */
 	bool stray;    /* the column calls for int, and can still hold anything */
 };
@@ -173,18 +173,17 @@ static int open_sqlite(struct bg_source *source)
 
 static int put_value(struct database *database, sqlite3_value *value)
 {
-	struct bg_sink *sink = database->sink;
 	int type = sqlite3_value_type(value);
 	const void *key;
 	size_t len;
 
 	if (type == SQLITE_INTEGER)
-		return bg_put_integer(&database->waiting, sink, sqlite3_value_int64(value));
+		return bg_relay_integer(database->relay, sqlite3_value_int64(value));
 	if (type == SQLITE_FLOAT && database->integers) {
 		double number = sqlite3_value_double(value);
 
 		if (fabs(number) < 0x1p63 && number == trunc(number))
-			return bg_put_integer(&database->waiting, sink, (s64)number);
+			return bg_relay_integer(database->relay, (s64)number);
 	}
 	key = type == SQLITE_BLOB ? sqlite3_value_blob(value) : sqlite3_value_text(value);
 	len = (size_t)sqlite3_value_bytes(value);
@@ -192,8 +191,8 @@ static int put_value(struct database *database, sqlite3_value *value)
 		return bg_fail("cannot read a key: out of memory");
 	/* Only requests that are no plain decimals find what else is among integers; they pass. */
 	if (key && (!database->stray || bg_is_integer(key, len)))
-		return sink->put(sink, key, len);
-	sink->skipped++;
+		return bg_relay_text(database->relay, key, len);
+	database->skipped++;
 	return 0;
 }
 
@@ -211,17 +210,23 @@ static void end_rows(sqlite3_context *context)
 static int scan_sqlite(struct bg_source *source, struct bg_sink *sink)
 {
 	struct database *database = source->handle;
+	int answer;
 
-	database->sink = sink;
+	database->skipped = 0;
 	database->integers = source->origin.rule.key_type == BG_KEY_INT;
 	database->stray = database->integers && source->inferred.key_type == BG_KEY_INT;
 	if (sqlite3_create_function(database->connection, "bloomgate_put", 1,
 				    SQLITE_UTF8 | SQLITE_DIRECTONLY, database, NULL, take_row,
 				    end_rows))
 		return fail_sqlite(database);
-	if (ask(database, "SELECT bloomgate_put(key) FROM bloomgate_keys") < 0)
+	database->relay = bg_relay_begin(sink);
+	if (!database->relay)
 		return -1;
-	return bg_flush_integers(&database->waiting, sink);
+	answer = ask(database, "SELECT bloomgate_put(key) FROM bloomgate_keys");
+	if (bg_relay_end(database->relay) || answer < 0)
+		return -1;
+	sink->skipped += database->skipped;
+	return 0;
 }
 
 static void close_sqlite(struct bg_source *source)
