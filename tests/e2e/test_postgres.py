@@ -68,6 +68,15 @@ def test_integers_of_every_length(host, server):
     assert host.absent("users", [*EDGES, 5]) == ["5"]
 
 
+def test_text_with_line_breaks_and_ranges_without_keys(host, server):
+    grow(server, 5000)
+    server.sql("UPDATE users SET name = NULL WHERE id > 2000;"
+               "INSERT INTO users VALUES (0, ''), (0, E'two\\nlines')")
+    assert counts(load(host, server.url(), *column(name="name"))) == ("bytes", 2002, 3000)
+    host.bloomgate("check", "users", "two\nlines", "u1", "u2000")
+    assert host.absent("users", ["two", "lines"]) == ["two", "lines"]
+
+
 def test_a_large_table_is_read_whole_on_any_number_of_connections(host, server):
     grow(server)
     server.sql("GRANT SELECT ON users TO reader")

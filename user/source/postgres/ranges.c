@@ -1,6 +1,6 @@
 /*
  * COPY spends most of its time on wrapping each row in a message of its own. Here each range comes
- * as one array, and the connections share one exported snapshot.
+ * as one value, and the connections share one exported snapshot.
  */
 #include "source/postgres/ranges.h"
 
@@ -14,12 +14,11 @@
 #include "source/database.h"
 #include "source/postgres/values.h"
 
-/* The array of a range stays in the server's cache. */
+/* A range's keys stay in the server's cache. */
 #define RANGE_PAGES 64
 #define READERS_MAX 4
 /* Less than this is read sooner than another connection is made. */
 #define PAGES_PER_READER 2048
-#define ARRAY_HEADER_SIZE 20
 
 static const char pages_sql[] =
 	"SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class"
@@ -29,10 +28,14 @@ static const char pages_sql[] =
 struct ranges {
 	const struct bg_source *source;
 	const char *snapshot;
-	char *sql;
+	char *array_sql, *lines_sql; /* the latter only for text */
 	u64 pages, next;
 	bool failed;
 	char error[1024];
+};
+
+struct bounds {
+	char from[32], to[32];
 };
 
 struct reader {
@@ -71,40 +74,64 @@ static void give_up(struct ranges *ranges)
 		snprintf(ranges->error, sizeof(ranges->error), "%s", bloomgate_error());
 }
 
+static bool send_query(PGconn *connection, const char *sql, const struct bounds *bounds)
+{
+	return bg_pq.PQsendQueryParams(connection, sql, 2, NULL,
+				       (const char *[]){bounds->from, bounds->to}, NULL, NULL,
+				       true);
+}
+
 /* Asks for the next range that nobody has taken. False if there is none. */
-static bool request_range(struct ranges *ranges, PGconn *connection)
+static bool request_range(struct ranges *ranges, PGconn *connection, struct bounds *bounds)
 {
 	u64 first = __atomic_fetch_add(&ranges->next, RANGE_PAGES, __ATOMIC_RELAXED);
-	char from[32], to[32];
 
 	if (first >= ranges->pages || __atomic_load_n(&ranges->failed, __ATOMIC_RELAXED))
 		return false;
-	snprintf(from, sizeof(from), "(%llu,0)", first);
-	snprintf(to, sizeof(to), "(%llu,0)", BG_MIN(first + RANGE_PAGES, ranges->pages));
-	if (bg_pq.PQsendQueryParams(connection, ranges->sql, 2, NULL, (const char *[]){from, to},
-				    NULL, NULL, true))
+	snprintf(bounds->from, sizeof(bounds->from), "(%llu,0)", first);
+	snprintf(bounds->to, sizeof(bounds->to), "(%llu,0)",
+		 BG_MIN(first + RANGE_PAGES, ranges->pages));
+	if (send_query(connection, ranges->lines_sql ? ranges->lines_sql : ranges->array_sql,
+		       bounds))
 		return true;
 	bg_pg_fail(connection, NULL);
 	give_up(ranges);
 	return false;
 }
 
+static PGresult *await_result(PGconn *connection)
+{
+	PGresult *result = bg_pg_checked(connection, bg_pq.PQgetResult(connection)), *rest;
+
+	while ((rest = bg_pq.PQgetResult(connection)))
+		bg_pq.PQclear(rest);
+	return result;
+}
+
+/* If a key holds a line break of its own, the range has to come again as an array. */
+static PGresult *receive_range(const struct ranges *ranges, PGconn *connection,
+			       const struct bounds *bounds)
+{
+	PGresult *range = await_result(connection);
+
+	if (!range || !ranges->lines_sql || bg_pg_lines_are_keys(range))
+		return range;
+	bg_pq.PQclear(range);
+	send_query(connection, ranges->array_sql, bounds);
+	return await_result(connection);
+}
+
 static void read_ranges(struct ranges *ranges, PGconn *connection, struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = ranges->source->handle;
+	struct bounds bounds;
 
-	for (bool requested = request_range(ranges, connection); requested;) {
-		PGresult *range = bg_pg_checked(connection, bg_pq.PQgetResult(connection)), *rest;
-		size_t size = range ? (size_t)bg_pq.PQgetlength(range, 0, 0) : 0;
+	for (bool requested = request_range(ranges, connection, &bounds); requested;) {
+		PGresult *range = receive_range(ranges, connection, &bounds);
 
-		while ((rest = bg_pq.PQgetResult(connection)))
-			bg_pq.PQclear(rest);
 		/* The server works on the next range while this one is hashed. */
-		requested = range && request_range(ranges, connection);
-		if (!range || (size > ARRAY_HEADER_SIZE &&
-			       bg_pg_put_values(sink, postgres->form,
-						bg_pq.PQgetvalue(range, 0, 0) + ARRAY_HEADER_SIZE,
-						size - ARRAY_HEADER_SIZE)))
+		requested = range && request_range(ranges, connection, &bounds);
+		if (!range || bg_pg_put_aggregate(sink, postgres->form, range))
 			give_up(ranges);
 		bg_pq.PQclear(range);
 	}
@@ -156,6 +183,14 @@ static void read_together(struct ranges *ranges, PGconn *connection, struct bg_s
 		pthread_join(helpers[--started].thread, NULL);
 }
 
+static char *range_sql(const struct bg_postgres *postgres, const char *before, const char *after)
+{
+	return bg_sql("SELECT %s%s%s FROM (SELECT %s FROM %s"
+		      " WHERE ctid >= $1::tid AND ctid < $2::tid) AS keys (key)",
+		      before, bg_pg_expression(postgres->form), after, postgres->column,
+		      postgres->table);
+}
+
 int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = source->handle;
@@ -164,15 +199,17 @@ int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink 
 	PGresult *snapshot = bg_pg_query(connection, "SELECT pg_export_snapshot()", NULL);
 	int result = -1;
 
-	ranges.sql = bg_sql("SELECT array_agg(%s) FROM (SELECT %s FROM %s"
-			    " WHERE ctid >= $1::tid AND ctid < $2::tid) AS keys (key)",
-			    bg_pg_expression(postgres->form), postgres->column, postgres->table);
-	if (snapshot && ranges.sql && !prefer_ranges(connection)) {
+	ranges.array_sql = range_sql(postgres, "array_agg(", ")");
+	if (postgres->form == BG_PG_TEXT)
+		ranges.lines_sql =
+			range_sql(postgres, "string_agg(", ", E'\\n'), count(key), count(*)");
+	if (snapshot && ranges.array_sql && !prefer_ranges(connection)) {
 		ranges.snapshot = bg_pq.PQgetvalue(snapshot, 0, 0);
 		read_together(&ranges, connection, sink);
 		result = ranges.failed ? bg_fail("%s", ranges.error) : 0;
 	}
-	free(ranges.sql);
+	free(ranges.array_sql);
+	free(ranges.lines_sql);
 	bg_pq.PQclear(snapshot);
 	return result;
 }
