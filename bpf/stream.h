@@ -12,7 +12,7 @@
 #define BG_STEPS_MAX (1 << 20)
 
 /* TCP's windows are smaller, so it will not take a segment that is this far ahead. */
-#define BG_SEQUENCE_REACH (1 << 24)
+#define BG_SEQUENCE_REACH (1 << 26)
 
 enum bg_stream_lock {
 	BG_UNLOCKED,
@@ -123,13 +123,14 @@ static long bg_stream_step(u32 turn, struct bg_framing *framing)
 		bg_give_up(stream, BG_MISSED);
 	if (stream->unfiltered)
 		return 1;
-	if (stream->next >= window->end && !bg_window_fill(framing->ctx, stream, framing->work))
-		return bg_stream_rest(framing);
-	bg_settle(framing, framing->guard->protocol == BG_PROTOCOL_REDIS
-				   ? bg_redis_step(framing)
-				   : http_step(framing->guard, stream, window));
-	if (stream->next < framing->work->segment.end || BG_READ(stream->stashed) || stream->unfiltered)
-		return 0;
+	if (stream->next < window->end || bg_window_fill(framing->ctx, stream, framing->work)) {
+		bg_settle(framing, bg_opaque(framing->guard->protocol == BG_PROTOCOL_REDIS
+						     ? bg_redis_step(framing)
+						     : http_step(framing->guard, stream, window)));
+		if (stream->next < framing->work->segment.end || BG_READ(stream->stashed) ||
+		    stream->unfiltered)
+			return 0;
+	}
 	return bg_stream_rest(framing);
 }
 

@@ -50,10 +50,11 @@ BG_VERIFIED_ALONE int redis_skim_blocks(struct redis_skim *skim, const struct bg
 {
 	if (!skim || !shape)
 		return 0;
-	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
-		skim->held |= bg_block_holds(&skim->blocks[i], bg_spot(shape, skim->hashes[i], 0),
-					     shape->per_block)
-			      << i;
+	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
+		struct bg_spot spot = bg_spot(shape, skim->hashes[i], 0);
+
+		skim->held |= bg_block_holds(&skim->blocks[i], spot, BG_READ(shape->per_block)) << i;
+	}
 	return 0;
 }
 

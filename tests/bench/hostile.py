@@ -4,6 +4,7 @@ Any wrong reply ends it with an error. Arguments: the parts to run.
 """
 
 import contextlib
+import multiprocessing
 import resource
 import sys
 import time
@@ -60,17 +61,20 @@ def shares():
 
 
 def past_4_gib():
-    value = DECOY * (2**20 // len(DECOY))
+    value = DECOY * (2**23 // len(DECOY))
     with served("redis") as (server, client, attach):
         for where in ("before", "after"):
             hostile.lose_at_tc(server, where)
+        for host in (server, client):
+            host.run("ip", "route", "add", "198.51.100.0/25", "dev", "eth0", "rto_min", "1ms",
+                     "quickack", 1)
         app, stopped = redis.Client(client), 0
-        for _ in range(4400):
+        for _ in range(550):
             assert app.ask("SET", "big", value) == redis.OK
             assert app.ask("GET", "big") == redis.bulk(value)
             stopped += app.ask("GET", "user:12345678901") == redis.SENTINEL
         print(f"4.3 GiB of decoys, 1% lost on each side of the hook: all intact, and "
-              f"{stopped / 4400:.1%} of the absent keys between them stopped", flush=True)
+              f"{stopped / 550:.1%} of the absent keys between them stopped", flush=True)
 
     # The guard misses exactly 4 GiB, so the sequence number that it waits for comes round again,
     # in a value, just where a decoy begins.
@@ -98,29 +102,38 @@ def kernel_mib():
     return sum(int(row[1]) for row in rows if row[0].endswith("-1k")) / 1024
 
 
-def connections(count=100_000):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (count + 1000,) * 2)
-    with lab.Host() as server:
-        addresses = [f"127.0.0.{n}" for n in range(1, 9)]
-        server.load("users", range(1000), "--key-type", "int", "--capacity", "1M")
-        redis.start(server, "0.0.0.0", options=("--maxclients", count + 100))
-        for address in addresses[1:]:
-            server.run("ip", "address", "add", address, "dev", "lo")
-        redis.attach(server, iface="lo", address="0.0.0.0")
-        before, sockets = kernel_mib(), []
-        for number in range(count):
-            sockets.append(server.connect(addresses[number % len(addresses)], redis.PORT))
-            sockets[-1].sendall(DECOY)
-            assert sockets[-1].recv(99) == redis.SENTINEL
+def hold(server, port, count, turns):
+    """In a process of its own, as one may have only so many descriptors."""
+    sockets = [server.connect("127.0.0.1", port) for _ in range(count)]
+    for _ in range(2):
         for sock in sockets:
             sock.sendall(DECOY)
             assert sock.recv(99) == redis.SENTINEL
+        turns.wait()
+    turns.wait()
+
+
+def connections(count=100_000, servers=10):
+    each = count // servers
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with lab.Host() as server:
+        server.load("users", range(1000), "--key-type", "int", "--capacity", "1M")
+        turns = multiprocessing.Barrier(servers + 1, timeout=120)
+        holders = []
+        for port in range(7000, 7000 + servers):
+            redis.start(server, "127.0.0.1", port=port, options=("--maxclients", each + 100))
+            redis.attach(server, iface="lo", address="127.0.0.1", port=port)
+            holders.append(multiprocessing.Process(target=hold, args=(server, port, each, turns)))
+        before = kernel_mib()
+        for holder in holders:
+            holder.start()
+        turns.wait()
+        turns.wait()
         started = time.monotonic()
-        filtered = server.guard()["connections"]["filtered"]
+        filtered = sum(guard["connections"]["filtered"] for guard in server.status()["guards"])
         print(f"{filtered:,} connections filtered, in {kernel_mib() - before:.0f} MiB; "
               f"status took {time.monotonic() - started:.2f} s")
-        for sock in sockets:
-            sock.close()
+        turns.wait()
         lab.wait_until(lambda: kernel_mib() - before < 10, "their state to be freed")
         print(f"once they had closed, {max(kernel_mib() - before, 0):.0f} MiB")
 

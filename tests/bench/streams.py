@@ -1,7 +1,7 @@
 """What the stream guards save a server, and what they cost the traffic that passes.
 
-Each figure is the median of pairs of short runs, without and with the guard, in turn.
-Arguments: the numbers of the rows to measure.
+The server has two links to the client, of which one is guarded. Each figure is the median of pairs
+of short runs, one on each link. Arguments: the numbers of the rows to measure.
 """
 
 import re
@@ -12,74 +12,71 @@ from pathlib import Path
 import lab
 from lab import SERVER4, nginx, packets, redis
 
-PAIRS = 15
+UNGUARDED = "203.0.113.1"
 FIRST = 10**12  # redis-benchmark's random numbers have 12 digits
 USERS = 1_000_000
-PRESENT, ABSENT = "user:1__rand_int__", "user:2__rand_int__"
+PRESENT, ABSENT, BIG = "user:1__rand_int__", "user:2__rand_int__", "big:__rand_int__"
 OTHER_PORT = 6380
 CLIENT_CORE = ("taskset", "-c", "0")
 
 
 def redis_rate(requests, *words, depth=1, port=redis.PORT, keys=USERS):
-    done = client.run(*CLIENT_CORE, "redis-benchmark", "-h", SERVER4, "-p", port, "--csv",
-                      "-n", requests, "-P", depth, "-r", keys, *words)
-    return float(done.stdout.split("\n")[-2].split('","')[1])
+    def measure(address):
+        done = client.run(*CLIENT_CORE, "redis-benchmark", "-h", address, "-p", port, "--csv",
+                          "-n", requests, "-P", depth, "-r", keys, *words)
+        return float(done.stdout.split("\n")[-2].split('","')[1])
+    return measure
 
 
-def redis_cpu(requests):
-    """Microseconds for each GET of an absent key."""
+def absent_cpu(address, requests=12_000):
+    """Without a guard an absent key takes two requests, here two misses."""
     def spent():
         return int(Path(f"/proc/{cache.pid}/schedstat").read_text().split()[0])
     before = spent()
-    redis_rate(requests, "GET", ABSENT)
-    return (spent() - before) / requests / 1000
+    redis_rate(requests * (2 if address == UNGUARDED else 1), "GET", ABSENT)(address)
+    return (spent() - before) / requests
 
 
-def http_rate():
+def http_rate(address):
     done = client.run(*CLIENT_CORE, "wrk", "-t1", "-c50", "-d1",
-                      f"http://{SERVER4}:{nginx.PORT}/users/42")
+                      f"http://{address}:{nginx.PORT}/users/42")
     return float(re.search(r"Requests/sec: *(\S+)", done.stdout)[1])
 
 
-def compare(name, measure, guarded=None, attach=redis.attach, pairs=PAIRS):
-    without, with_guard = [], []
+def compare(name, measure, pairs=31):
+    runs = {UNGUARDED: [], SERVER4: []}
     for turn in range(2 * pairs):
-        if turn % 4 in (0, 3):
-            without.append(measure())
-            continue
-        attach(server)
-        with_guard.append((guarded or measure)())
-        server.bloomgate("detach", "eth0")
-    ratios = statistics.quantiles([b / a for a, b in zip(without, with_guard)])
-    print(f"| {name} | {statistics.median(without):,.1f} | {statistics.median(with_guard):,.1f} | "
-          f"{ratios[1]:.3f} ({ratios[0]:.3f} to {ratios[2]:.3f}) |", flush=True)
+        address = UNGUARDED if turn % 4 in (0, 3) else SERVER4
+        runs[address].append(measure(address))
+    low, middle, high = statistics.quantiles(b / a for a, b in zip(*runs.values()))
+    print(f"| {name} |", *(f"{statistics.median(each):,.0f} |" for each in runs.values()),
+          f"{middle:.3f} ({low:.2f} to {high:.2f}) |", flush=True)
 
 
 ROWS = [
-    lambda: compare("Redis's µs for an absent key: two misses, or one sentinel",
-                    lambda: 2 * redis_cpu(30_000), lambda: redis_cpu(30_000)),
-    lambda: compare("GET a second, depth 1", lambda: redis_rate(50_000, "GET", PRESENT)),
-    lambda: compare("GET a second, depth 16",
-                    lambda: redis_rate(320_000, "GET", PRESENT, depth=16)),
-    lambda: compare("SET a second, depth 16",
-                    lambda: redis_rate(240_000, "SET", PRESENT, "x" * 100, depth=16)),
-    lambda: compare("SET of 64 KB a second",
-                    lambda: redis_rate(8_000, "SET", "big:__rand_int__", "x" * 65536, keys=100)),
-    lambda: compare("GET of 64 KB a second",
-                    lambda: redis_rate(8_000, "GET", "big:__rand_int__", keys=100)),
-    lambda: compare("GET a second on another port",
-                    lambda: redis_rate(50_000, "GET", PRESENT, port=OTHER_PORT)),
-    lambda: compare("nginx's requests a second", http_rate, attach=nginx.attach, pairs=9),
+    ("Redis's CPU for an absent key, ns", absent_cpu, 15),
+    ("GET, depth 1", redis_rate(12_000, "GET", PRESENT)),
+    ("GET, depth 16", redis_rate(100_000, "GET", PRESENT, depth=16)),
+    ("SET, depth 16", redis_rate(64_000, "SET", PRESENT, "x" * 100, depth=16)),
+    ("SET of 64 KB", redis_rate(2_500, "SET", BIG, "x" * 65536, keys=100)),
+    ("GET of 64 KB", redis_rate(2_500, "GET", BIG, keys=100)),
+    ("GET on another port", redis_rate(12_000, "GET", PRESENT, port=OTHER_PORT)),
+    ("nginx, a user that exists", http_rate, 7),
 ]
 
 with lab.Host() as server, lab.Host() as client:
     lab.link(server, client)
+    server.run("ip", "link", "add", "eth1", "type", "veth", "peer", "eth1", "netns", client.name)
+    for host, own in ((server, UNGUARDED), (client, "203.0.113.2")):
+        host.run("ip", "-batch", "-", input=f"address add {own}/24 dev eth1\nlink set eth1 up\n")
     server.load("users", [42, *range(FIRST, FIRST + USERS)], "--key-type", "int")
-    cache = redis.start(server, SERVER4, prefix=packets.SERVER_CORE)
-    redis.start(server, SERVER4, port=OTHER_PORT, prefix=packets.SERVER_CORE)
-    nginx.start(server, SERVER4, prefix=packets.SERVER_CORE)
-    redis_rate(2 * USERS, "SET", PRESENT, "x" * 100, depth=200)
-    redis_rate(2_000, "SET", "big:__rand_int__", "x" * 65536, keys=100)
+    cache = redis.start(server, SERVER4, UNGUARDED, prefix=packets.SERVER_CORE)
+    redis.start(server, SERVER4, UNGUARDED, port=OTHER_PORT, prefix=packets.SERVER_CORE)
+    nginx.start(server, SERVER4, UNGUARDED, prefix=packets.SERVER_CORE)
+    redis.attach(server)
+    nginx.attach(server)
+    redis_rate(USERS, "SET", PRESENT, "x" * 100, depth=200)(UNGUARDED)
+    redis_rate(1_000, "SET", BIG, "x" * 65536, keys=100)(UNGUARDED)
     print("| | no guard | guard | ratio (quartiles) |\n|---|---|---|---|")
     for number in sys.argv[1:] or range(len(ROWS)):
-        ROWS[int(number)]()
+        compare(*ROWS[int(number)])
