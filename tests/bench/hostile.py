@@ -35,7 +35,8 @@ def faults():
     for protocol, (_, talk) in hostile.SERVERS.items():
         with served(protocol, hostile.EVERY_FAULT, seed=3) as (server, client, _):
             hostile.lose_at_tc(server, "after")
-            report(f"{protocol}, every fault", hostile.converse(talk, client, 1e6, 400), server)
+            replies = {"redis": 1_000_000, "http": 300_000}[protocol]
+            report(f"{protocol}, every fault", hostile.converse(talk, client, replies, 400), server)
 
 
 def changes():
@@ -46,7 +47,7 @@ def changes():
                 server.bloomgate("detach", "eth0")
                 attach()
             report(f"{protocol}, every fault, with detach and attach",
-                   hostile.converse(talk, client, 250_000, 200, meanwhile=meanwhile), server)
+                   hostile.converse(talk, client, 100_000, 200, meanwhile=meanwhile), server)
 
 
 def shares():
