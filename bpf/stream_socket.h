@@ -4,7 +4,7 @@
 
 #include "stream.h"
 
-#define BG_OPENINGS_MAX 32768
+#define BG_OPENINGS_MAX 131072
 
 /* TCP will not take a segment that acknowledges something this far from what it has sent. */
 #define BG_ACKNOWLEDGEMENT_REACH (1U << 26)
@@ -17,8 +17,8 @@ struct {
 } streams SEC(".maps");
 
 /*
- * A SYN, remembered for the first request: with TCP_DEFER_ACCEPT, or close behind the handshake's
- * last segment, that arrives before there is a socket to keep state with.
+ * A SYN, remembered until there is a socket to keep state with. With TCP_DEFER_ACCEPT, or close
+ * behind the handshake's last segment, the first request arrives sooner than that.
  */
 struct bg_opening {
 	u32 start;
@@ -107,18 +107,15 @@ BG_INLINE struct bg_stream *bg_stream_adopt(const struct bg_guard *guard, struct
 					    struct bpf_sock *socket, struct bpf_tcp_sock *tcp)
 {
 	struct bg_opening *opening = bg_opening_of(guard, work);
-	struct bg_stream *stream;
+	struct bg_stream *stream = bg_stream_begin(guard, work, opening ? opening->start : 0);
 
-	if (opening && opening->counted) {
-		stream = bg_stream_begin(guard, work, opening->start);
+	if (!opening) {
+		stream->unfiltered = BG_OLDER;
+	} else if (opening->counted) {
 		stream->counted = opening->counted;
 		stream->stashed = true;
-	} else {
-		/* A socket that has received nothing still expects the byte after the SYN. */
-		stream = bg_stream_begin(guard, work, BG_READ(tcp->rcv_nxt));
-		bg_order_reads();
-		if (BG_READ(tcp->bytes_received))
-			stream->unfiltered = opening ? BG_MISSED : BG_OLDER;
+	} else if (tcp->rcv_nxt - (u32)work->received != stream->start) {
+		stream->unfiltered = BG_MISSED; /* the socket came of another SYN */
 	}
 	stream = bpf_sk_storage_get(&streams, socket, stream, BPF_SK_STORAGE_GET_F_CREATE);
 	bpf_map_delete_elem(&openings, &work->tuple);

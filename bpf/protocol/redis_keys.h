@@ -128,24 +128,12 @@ BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *
 	return redis_absent_key(guard, stream, window, name, judgement);
 }
 
-BG_VERIFIED_ALONE int redis_fits(const struct bg_pattern *pattern, const struct bg_text *name,
-				 u32 len)
-{
-	return pattern && name && len <= BG_TEXT_MAX && bg_pattern_fits(pattern, name, len);
-}
-
 /* For a name that fits one. A judgement names its pattern only for an absent key. */
-BG_VERIFIED_ALONE u32 redis_pattern_of(const struct bg_guard *guard, const struct bg_text *name,
-				       u32 len)
+BG_INLINE u32 redis_pattern_of(const struct bg_guard *guard, const struct bg_text *name, u32 len)
 {
-	u32 number = 0;
-
-	if (!guard)
+	if (guard->pattern_count == 1 || bg_later_pattern_fits(guard->patterns, name, len))
 		return 0;
-	while (bg_below(number + 1, guard->pattern_count, BG_PATTERNS_MAX) &&
-	       !redis_fits(bg_pattern_at(guard, number), name, len))
-		number++;
-	return number;
+	return bg_later_pattern_find(guard, name, len);
 }
 
 /* Writes count in every database: a SELECT may have failed, and MOVE and COPY cross them. */

@@ -37,12 +37,12 @@ BG_VERIFIED_ALONE int redis_skim_get(struct redis_skim *skim, const struct bg_wi
 	len = bg_key_len(pattern, get.len);
 	if (!get.name || len - 1 >= BG_KEY_MAX ||
 	    !bg_has_affix(name->bytes, pattern->prefix, pattern->prefix_len) ||
-	    (pattern->suffix_len && !redis_fits(pattern, name, get.len)))
+	    (pattern->suffix_len && !bg_later_pattern_fits(pattern, name, get.len)))
 		return false;
 	place = bg_bounded(skim->count++, REDIS_SKIM_MAX - 1);
 	skim->ends[place] = skim->until = get.name + get.len + 2;
-	skim->hashes[place] =
-		bg_key_hash(secret, skim->key_type, bg_key_in(pattern, name)->bytes, bg_opaque(len));
+	skim->hashes[place] = bg_key_hash(secret, skim->key_type, bg_key_in(pattern, name)->bytes,
+					  bg_opaque(len));
 	return true;
 }
 
@@ -53,7 +53,8 @@ BG_VERIFIED_ALONE int redis_skim_blocks(struct redis_skim *skim, const struct bg
 	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
 		struct bg_spot spot = bg_spot(shape, skim->hashes[i], 0);
 
-		skim->held |= bg_block_holds(&skim->blocks[i], spot, BG_READ(shape->per_block)) << i;
+		skim->held |= bg_block_holds(&skim->blocks[i], spot, BG_READ(shape->per_block))
+			      << i;
 	}
 	return 0;
 }
@@ -74,9 +75,7 @@ BG_VERIFIED_ALONE int redis_skim(const struct bg_guard *guard, const struct bg_s
 	first = redis_whole_get(window, stream->next);
 	pattern = bg_pattern_at(
 		guard,
-		guard->pattern_count > 1
-			? redis_pattern_of(guard, (const void *)bg_window_at(window, first.name), first.len)
-			: 0);
+		redis_pattern_of(guard, (const void *)bg_window_at(window, first.name), first.len));
 	if (bg_view_open(&view, pattern) != BG_ABSENT || view.generation->shape.spread != 1) {
 		skim->until = window->end;
 		return 0;
@@ -87,6 +86,9 @@ BG_VERIFIED_ALONE int redis_skim(const struct bg_guard *guard, const struct bg_s
 	for (int i = 0; i < REDIS_SKIM_MAX; i++)
 		if (!redis_skim_get(skim, window, pattern, &view.state->secret))
 			break;
+	/* A pipeline of many kinds of key is not worth trying again. */
+	if (skim->count < 2)
+		skim->until = window->end;
 	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
 		const struct bg_block *block =
 			bg_map_block(view.bitmap, bg_spot(shape, skim->hashes[i], 0).block);
@@ -106,7 +108,8 @@ BG_INLINE u32 redis_skip_held(const struct bg_guard *guard, struct bg_stream *st
 
 	if (stream->next >= skim->until) {
 		if (stream->next + REDIS_SKIM_WORTHWHILE > window->end ||
-		    stream->redis.phase != REDIS_AT_COMMAND || !redis_begins_get(window, stream->next))
+		    stream->redis.phase != REDIS_AT_COMMAND ||
+		    !redis_begins_get(window, stream->next))
 			return 0;
 		redis_skim(guard, stream, window, skim);
 	}

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import lab
-from lab import SERVER4, hostile, redis
+from lab import hostile, redis
 
 DECOY = redis.command("GET", "user:12345678901")
 
@@ -26,17 +26,16 @@ def served(protocol, faults=None, seed=1):
         yield server, client, hostile.serve(server, protocol)
 
 
-def report(name, tally, server):
-    print(f"| {name} | {tally['replies']:,} | {tally['stopped'] / tally['absent']:.1%} | "
-          f"{hostile.outcomes(server)['bad_checksum']:,} |", flush=True)
+def report(name, tally):
+    share = tally["stopped"] / tally["absent"]
+    print(f"| {name} | {tally['replies']:,} | {share:.1%} |", flush=True)
 
 
 def faults():
     for protocol, (_, talk) in hostile.SERVERS.items():
         with served(protocol, hostile.EVERY_FAULT, seed=3) as (server, client, _):
             hostile.lose_at_tc(server, "after")
-            replies = {"redis": 1_000_000, "http": 300_000}[protocol]
-            report(f"{protocol}, every fault", hostile.converse(talk, client, replies, 400), server)
+            report(f"{protocol}, every fault", hostile.converse(talk, client, 1e6, 400))
 
 
 def changes():
@@ -47,7 +46,7 @@ def changes():
                 server.bloomgate("detach", "eth0")
                 attach()
             report(f"{protocol}, every fault, with detach and attach",
-                   hostile.converse(talk, client, 100_000, 200, meanwhile=meanwhile), server)
+                   hostile.converse(talk, client, 100_000, 200, meanwhile=meanwhile))
 
 
 def shares():
@@ -57,8 +56,7 @@ def shares():
                 with served(protocol, hostile.Faults(lose=loss)) as (server, client, _):
                     tally = hostile.converse(talk, client, 30_000 if depth == 1 else 200_000, 16,
                                              depth=depth, only_reads=True)
-                    report(f"{protocol}, {loss / 10:g}% loss, pipelines of up to {depth}", tally,
-                           server)
+                    report(f"{protocol}, {loss / 10:g}% loss, pipelines of up to {depth}", tally)
 
 
 def past_4_gib():
@@ -140,6 +138,6 @@ def connections(count=100_000, servers=10):
 
 
 PARTS = {part.__name__: part for part in (faults, changes, shares, past_4_gib, connections)}
-print("| | replies checked | absent requests stopped | damaged segments |\n|---|---|---|---|")
+print("| | replies checked | absent requests stopped |\n|---|---|---|")
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()

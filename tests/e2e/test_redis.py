@@ -183,7 +183,10 @@ def test_status_names_the_connections_that_are_not_filtered(host, client, served
     old.ask("PING")
     redis.attach(host)
     assert host.guard()["connections"] == {"filtered": 0, "unseen": 2, "unfiltered": []}
-    assert (old.ask("GET", "user:5000"), idle.ask("GET", "user:5000")) == (NIL, SENTINEL)
+    new = redis.Client(client)
+    assert [each.ask("GET", "user:5000") for each in (old, idle, new)] == [NIL, NIL, SENTINEL]
+    idle.close()
+    lab.wait_until(lambda: unfiltered(host) == {"older": 1}, "one to close")
     tls, odd, urgent = (redis.Client(client) for _ in range(3))
     tls.sock.sendall(b"\x16\x03\x01")
     assert odd.raw(b"*-1\r\n" + command("GET", "user:5000")) == NIL

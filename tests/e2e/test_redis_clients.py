@@ -44,7 +44,8 @@ def test_redis_benchmark(host, client, twice):
                       ("-r", 1000, "GET", "user:1__rand_int__"),
                       ("-r", 1000, "GET", "user:2__rand_int__")):
             admin.ask("CONFIG", "RESETSTAT")
-            client.run("redis-benchmark", "-h", SERVER4, "-q", "-n", 1600, "-P", 16, "-c", 1, *words)
+            client.run("redis-benchmark", "-h", SERVER4, "-q", "-n", 1600, "-P", 16, "-c", 1,
+                       *words)
             yield [line for line in admin.ask("INFO", "stats").split()
                    if line.startswith((b"keyspace_", b"total_error"))]
 

@@ -18,6 +18,7 @@ location / { return 404; }
 
 def start(host, *addresses, port=PORT, locations=USERS, listen="", prefix=()):
     folder = Path(tempfile.mkdtemp())
+    host.run("mount", "-t", "tmpfs", "tmpfs", folder)  # a PUT would wait for the disk
     listens = "".join(f"listen {endpoint(address, port)} {listen};" for address in addresses)
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};"
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))

@@ -123,7 +123,8 @@ static void mistreat(const struct connection *connection, u32 longest, u32 disor
 	u32 count = 0;
 
 	for (u32 at = 0; at < talk.len; at = pieces[count++].to) {
-		u32 to = at + 1 + random_below(longest), overlap = random_below(2) * random_below(50);
+		u32 to = at + 1 + random_below(longest),
+		    overlap = random_below(2) * random_below(50);
 
 		pieces[count] = (struct piece){at - BG_MIN(at, overlap), BG_MIN(to, talk.len)};
 	}
@@ -202,8 +203,9 @@ static void expect_given_up(u8 protocol, const char *const *texts)
 static void unknown_redis_passes(void **state)
 {
 	expect_given_up(BG_PROTOCOL_REDIS,
-			(const char *[]){"*-1\r\n", "*1\r\n:1\r\n", "*1\n$1\na\n", "*1\r\n$1\r\nab\r\n",
-					 "*1\r\n$\r\n\r\n", "*1\r\n$4294967297\r\na\r\n", "get \"a\n",
+			(const char *[]){"*-1\r\n", "*1\r\n:1\r\n", "*1\n$1\na\n",
+					 "*1\r\n$1\r\nab\r\n", "*1\r\n$\r\n\r\n",
+					 "*1\r\n$4294967297\r\na\r\n", "get \"a\n",
 					 "\x16\x03\x01\n", "*0\r\n", NULL});
 }
 
@@ -213,29 +215,29 @@ static void unknown_redis_passes(void **state)
 
 static void ambiguous_http_passes(void **state)
 {
-	expect_given_up(BG_PROTOCOL_HTTP, (const char *[]){
-		PUT "Content-Length: 0\r\nContent-Length: 0\r\n\r\n",
-		PUT "Content-Length: 0\r\n" CHUNKED NO_CHUNKS,
-		PUT "Content-Length: +0\r\n\r\n",
-		PUT "Content-Length: 0, 0\r\n\r\n",
-		PUT "Content-Length: 18446744073709551616\r\n\r\n",
-		PUT "Content-Length : 9\r\n\r\n",
-		PUT "Content_Length: 9\r\n\r\n",
-		PUT "A: b\r\n Content-Length: 9\r\n\r\n",
-		PUT "A: b\rContent-Length: 9\r\n\r\n",
-		PUT "A: b\nContent-Length: 9\r\n\r\n",
-		PUT "Transfer-Encoding: gzip, chunked\r\n" NO_CHUNKS,
-		PUT CHUNKED "\r\n0x0\r\n\r\n",
-		PUT CHUNKED "\r\n0;a=\"b\"\r\n\r\n",
-		PUT CHUNKED "\r\n1\r\nab" NO_CHUNKS,
-		PUT "Expect: 100-continue\r\n\r\n",
-		"PUT /a HTTP/1.0\r\n" CHUNKED NO_CHUNKS,
-		"GET /users/42 HTTP/1.1\r\nUpgrade: h2c\r\n\r\n",
-		"GET /users/42\r\n",
-		"CONNECT a:1 HTTP/1.1\r\n\r\n",
-		"PRI * HTTP/2.0\r\n\r\n",
-		"PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
-		NULL});
+	expect_given_up(BG_PROTOCOL_HTTP,
+			(const char *[]){PUT "Content-Length: 0\r\nContent-Length: 0\r\n\r\n",
+					 PUT "Content-Length: 0\r\n" CHUNKED NO_CHUNKS,
+					 PUT "Content-Length: +0\r\n\r\n",
+					 PUT "Content-Length: 0, 0\r\n\r\n",
+					 PUT "Content-Length: 18446744073709551616\r\n\r\n",
+					 PUT "Content-Length : 9\r\n\r\n",
+					 PUT "Content_Length: 9\r\n\r\n",
+					 PUT "A: b\r\n Content-Length: 9\r\n\r\n",
+					 PUT "A: b\rContent-Length: 9\r\n\r\n",
+					 PUT "A: b\nContent-Length: 9\r\n\r\n",
+					 PUT "Transfer-Encoding: gzip, chunked\r\n" NO_CHUNKS,
+					 PUT CHUNKED "\r\n0x0\r\n\r\n",
+					 PUT CHUNKED "\r\n0;a=\"b\"\r\n\r\n",
+					 PUT CHUNKED "\r\n1\r\nab" NO_CHUNKS,
+					 PUT "Expect: 100-continue\r\n\r\n",
+					 "PUT /a HTTP/1.0\r\n" CHUNKED NO_CHUNKS,
+					 "GET /users/42 HTTP/1.1\r\nUpgrade: h2c\r\n\r\n",
+					 "GET /users/42\r\n",
+					 "CONNECT a:1 HTTP/1.1\r\n\r\n",
+					 "PRI * HTTP/2.0\r\n\r\n",
+					 "PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\n",
+					 NULL});
 }
 
 /* clang-format off */

@@ -23,8 +23,8 @@ static void record(u64 kind, const struct bg_text *text, u32 len)
 static void record_fetch(const struct bg_stream *stream, const struct bg_text *text, u32 len)
 {
 	record(stream->next, text, len);
-	require(len > BG_TEXT_MAX ||
-		(stream->next <= input_len && !memcmp(input + stream->next - len, text->bytes, len)));
+	require(len > BG_TEXT_MAX || (stream->next <= input_len &&
+				      !memcmp(input + stream->next - len, text->bytes, len)));
 }
 
 /* With a seed of 0 the windows are as large as can be. What follows each is misleading. */
@@ -39,7 +39,8 @@ static u64 frame(framer_step *step, u64 seed)
 	for (size_t steps = 0; stream.next < input_len && !stream.unfiltered; steps++) {
 		require(steps <= 2 * input_len);
 		if (stream.next >= window.end) {
-			u64 size = seed ? 1 + bg_hash_derive(seed, steps) % (seed % 64 + 1) : BG_WINDOW;
+			u64 size = seed ? 1 + bg_hash_derive(seed, steps) % (seed % 64 + 1)
+					: BG_WINDOW;
 			u64 len = BG_MIN(size, input_len - stream.next);
 
 			window.start = stream.next;

@@ -82,7 +82,8 @@ static u32 sequence_of(int fd, int queue)
 
 	set_option(fd, TCP_REPAIR_QUEUE, queue);
 	assert_int_equal(
-		getsockopt(fd, IPPROTO_TCP, TCP_QUEUE_SEQ, &sequence, &(socklen_t){sizeof(u32)}), 0);
+		getsockopt(fd, IPPROTO_TCP, TCP_QUEUE_SEQ, &sequence, &(socklen_t){sizeof(u32)}),
+		0);
 	return sequence;
 }
 
@@ -140,18 +141,19 @@ static struct tcphdr *put_headers(u8 *frame, const struct connection *connection
 
 	memcpy(frame + ETHERNET - 2, connection->v6 ? "\x86\xdd" : "\x08\x00", 2);
 	if (connection->v6) {
-		*(struct ip6_hdr *)ip = (struct ip6_hdr){
-			{{htonl(6 << 28), htons((u16)tcp_len), IPPROTO_TCP, 64}},
-			in6addr_loopback,
-			in6addr_loopback};
+		*(struct ip6_hdr *)ip =
+			(struct ip6_hdr){{{htonl(6 << 28), htons((u16)tcp_len), IPPROTO_TCP, 64}},
+					 in6addr_loopback,
+					 in6addr_loopback};
 		return (void *)((struct ip6_hdr *)ip + 1);
 	}
-	*(struct iphdr *)ip = (struct iphdr){.version = 4,
-					     .ihl = 5,
-					     .tot_len = htons((u16)(sizeof(struct iphdr) + tcp_len)),
-					     .protocol = IPPROTO_TCP,
-					     .saddr = htonl(INADDR_LOOPBACK),
-					     .daddr = htonl(INADDR_LOOPBACK)};
+	*(struct iphdr *)ip =
+		(struct iphdr){.version = 4,
+			       .ihl = 5,
+			       .tot_len = htons((u16)(sizeof(struct iphdr) + tcp_len)),
+			       .protocol = IPPROTO_TCP,
+			       .saddr = htonl(INADDR_LOOPBACK),
+			       .daddr = htonl(INADDR_LOOPBACK)};
 	return (void *)((struct iphdr *)ip + 1);
 }
 
@@ -166,20 +168,21 @@ void run_segment(const struct connection *connection, u32 offset, void *bytes, s
 	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = sent, .data_size_in = frame_len,
 		    .data_out = frame, .data_size_out = frame_len);
 
-	*tcp = (struct tcphdr){
-		.source = connection->client_port,
-		.dest = htons(PORT),
-		.seq = htonl(connection->start + offset),
-		.ack_seq = htonl(connection->acknowledged + (flaw == WILD_ACKNOWLEDGEMENT ? 1U << 30 : 0)),
-		.doff = 5,
-		.ack = 1};
+	*tcp = (struct tcphdr){.source = connection->client_port,
+			       .dest = htons(PORT),
+			       .seq = htonl(connection->start + offset),
+			       .ack_seq = htonl(connection->acknowledged +
+						(flaw == WILD_ACKNOWLEDGEMENT ? 1U << 30 : 0)),
+			       .doff = 5,
+			       .ack = 1};
 	memcpy(tcp + 1, bytes, len);
 	tcp->check = flaw == LOOKS_OFFLOADED ? sum_segment(tcp, connection->v6, tcp_len, 0)
 					     : ~sum_segment(tcp, connection->v6, tcp_len, tcp_len);
 	if (flaw == FLIPPED_BIT)
 		((u8 *)(tcp + 1))[random_below((u32)len)] ^= 1 << random_below(8);
 	memcpy(sent, frame, frame_len);
-	assert_int_equal(bpf_prog_test_run_opts(bg_object_program(object, "bloomgate_stream"), &run), 0);
+	assert_int_equal(
+		bpf_prog_test_run_opts(bg_object_program(object, "bloomgate_stream"), &run), 0);
 	assert_int_equal((int)run.retval, -1);
 	assert_int_equal(run.data_size_out, frame_len);
 	if (flaw) {
