@@ -82,10 +82,10 @@ def past_4_gib():
         assert app.ask("GET", "user:12345678901") == redis.SENTINEL
         server.run("tc", "filter", "del", "dev", "eth0", "ingress")
         request, left = redis.command("SET", "big", value), 2**32
-        while left > 2 * len(request):
+        while left > len(request):
             assert app.raw(request) == redis.OK
             left -= len(request)
-        value = b"x" * (left - request.index(value[:50])) + DECOY
+        value = b"x" * (left - redis.command("SET", "big", b"x" * left).index(b"x")) + DECOY
         request = redis.command("SET", "big", value)
         assert request[left:] == DECOY + b"\r\n"
         app.sock.sendall(request[:left])

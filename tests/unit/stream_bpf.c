@@ -1,11 +1,9 @@
 /* The stream tracker and its framers, segment by segment. */
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/error.h"
 #include "support/segments.h"
 
 #define STREAM_MAX 40000
@@ -20,17 +18,13 @@ static struct {
 	u32 len;
 } talk;
 
-static BG_PRINTF(1) void say(const char *format, ...)
+static void said(int len)
 {
-	va_list arguments;
-	int len;
-
-	va_start(arguments, format);
-	len = vsprintf(talk.sent + talk.len, format, arguments);
-	va_end(arguments);
 	memcpy(talk.edited + talk.len, talk.sent + talk.len, (size_t)len);
 	talk.len += (u32)len;
 }
+
+#define say(...) said(sprintf(talk.sent + talk.len, __VA_ARGS__))
 
 static void say_key(u8 protocol, bool absent)
 {

@@ -12,11 +12,9 @@
 #include "guard/protocol.h"
 #include "guard/report.h"
 
-#define RECONNECT "reconnect them"
-
 static const char *const remedies[BG_OUTCOME_COUNT] = {
-	[BG_OLDER] = RECONNECT ", or restart the application",
-	[BG_MISSED] = RECONNECT "; if it recurs, look for a second path to the server",
+	[BG_OLDER] = "reconnect them, or restart the application",
+	[BG_MISSED] = "reconnect them; if it recurs, look for a second path to the server",
 	[BG_TLS] = "end TLS in front of the guard",
 	[BG_UNKNOWN_SYNTAX] = "check --protocol, and turn off the PROXY protocol",
 	[BG_UPGRADED] = "have clients ask for keys in plain HTTP/1.1",
@@ -154,11 +152,11 @@ json_t *bg_connections_report(const struct bg_guards *guards, const struct bg_gu
 		if (census.unfiltered[reason].count)
 			json_array_append_new(
 				unfiltered,
-				json_pack("{ss sI ss ss}", "reason", bg_outcome_name(reason),
-					  "count", (json_int_t)census.unfiltered[reason].count,
-					  "example", census.unfiltered[reason].example.text,
-					  "remedy",
-					  remedies[reason] ? remedies[reason] : RECONNECT));
+				json_pack(
+					"{ss sI ss ss}", "reason", bg_outcome_name(reason), "count",
+					(json_int_t)census.unfiltered[reason].count, "example",
+					census.unfiltered[reason].example.text, "remedy",
+					remedies[reason] ? remedies[reason] : remedies[BG_OLDER]));
 	return json_pack("{sI sI so}", "filtered", (json_int_t)census.filtered, "unseen",
 			 (json_int_t)census.unseen, "unfiltered", unfiltered);
 }

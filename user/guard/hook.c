@@ -87,7 +87,7 @@ bool bg_interface_exists(const struct bg_guards *guards)
 		return false;
 	if (is_here(guards))
 		return if_indextoname(guards->table->ifindex, name);
-	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
+	for (int hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
 		if (bg_hook_is_attached(guards, hook))
 			return true;
 	return false;
@@ -220,7 +220,7 @@ static bool is_needed(const struct bg_guards *guards, u8 hook)
 void bg_hooks_tidy(struct bg_guards *guards)
 {
 	bg_streams_tidy(guards);
-	for (u8 hook = BG_HOOK_XDP; guards->table && hook <= BG_HOOK_TC; hook++)
+	for (int hook = BG_HOOK_XDP; guards->table && hook <= BG_HOOK_TC; hook++)
 		if (!is_needed(guards, hook))
 			release(guards, hook);
 	if (!guards->table || !guards->table->live || !bg_interface_exists(guards)) {
@@ -267,7 +267,7 @@ static int load_replacement(struct replacement **list, const struct bg_guards *g
 
 static int load_replacements(struct bg_guards *guards, void *list)
 {
-	for (u8 hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
+	for (int hook = BG_HOOK_XDP; hook <= BG_HOOK_TC; hook++)
 		if (bg_hook_is_attached(guards, hook) &&
 		    load_replacement(list, guards, hook, object_for(hook)))
 			return -1;

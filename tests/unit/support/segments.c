@@ -1,6 +1,7 @@
 #include "support/segments.h"
 
 #include <bpf/bpf.h>
+#include <net/ethernet.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
@@ -13,7 +14,6 @@
 #include "guard/table.h"
 
 #define PORT 7000
-#define ETHERNET 14
 
 static struct bpf_object *object;
 static int listener;
@@ -137,9 +137,9 @@ static u16 sum_segment(const struct tcphdr *tcp, bool v6, size_t len, size_t sum
 
 static struct tcphdr *put_headers(u8 *frame, const struct connection *connection, size_t tcp_len)
 {
-	void *ip = frame + ETHERNET;
+	void *ip = frame + ETHER_HDR_LEN;
 
-	memcpy(frame + ETHERNET - 2, connection->v6 ? "\x86\xdd" : "\x08\x00", 2);
+	((u16 *)ip)[-1] = htons(connection->v6 ? ETHERTYPE_IPV6 : ETHERTYPE_IP);
 	if (connection->v6) {
 		*(struct ip6_hdr *)ip =
 			(struct ip6_hdr){{{htonl(6 << 28), htons((u16)tcp_len), IPPROTO_TCP, 64}},
