@@ -14,6 +14,7 @@ import lab
 from lab import hostile, redis
 
 DECOY = redis.command("GET", "user:12345678901")
+LONG = {"redis": 1_000_000, "http": 300_000}
 
 
 @contextlib.contextmanager
@@ -35,7 +36,7 @@ def faults():
     for protocol, (_, talk) in hostile.SERVERS.items():
         with served(protocol, hostile.EVERY_FAULT, seed=3) as (server, client, _):
             hostile.lose_at_tc(server, "after")
-            report(f"{protocol}, every fault", hostile.converse(talk, client, 1e6, 400))
+            report(f"{protocol}, every fault", hostile.converse(talk, client, LONG[protocol], 400))
 
 
 def changes():

@@ -1,11 +1,14 @@
 """What the stream guards save a server, and what they cost the traffic that passes.
 
 The server has two links to the client, of which one is guarded. Each figure is the median of pairs
-of short runs, one on each link. Arguments: the numbers of the rows to measure.
+of short runs, one on each link. On veth the server's receive path, and so the guard, runs on
+the client's core; a second table steers it to the server's. Arguments: `client` or `server` for one
+table, then the numbers of its rows.
 """
 
 import re
 import statistics
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,7 +46,7 @@ def http_rate(address):
     return float(re.search(r"Requests/sec: *(\S+)", done.stdout)[1])
 
 
-def compare(name, measure, pairs=31):
+def compare(name, measure, pairs=21):
     runs = {UNGUARDED: [], SERVER4: []}
     for turn in range(2 * pairs):
         address = UNGUARDED if turn % 4 in (0, 3) else SERVER4
@@ -53,15 +56,21 @@ def compare(name, measure, pairs=31):
           f"{middle:.3f} ({low:.2f} to {high:.2f}) |", flush=True)
 
 
+def steer(core):
+    subprocess.run(["ip", "netns", "exec", server.name, "sh", "-c",
+                    "tee /sys/class/net/eth?/queues/rx-*/rps_cpus"],
+                   input=b"2" if core == "server" else b"0", check=True, capture_output=True)
+
+
 ROWS = [
-    ("Redis's CPU for an absent key, ns", absent_cpu, 15),
+    ("Redis's CPU for an absent key, ns", absent_cpu, 9),
     ("GET, depth 1", redis_rate(12_000, "GET", PRESENT)),
     ("GET, depth 16", redis_rate(100_000, "GET", PRESENT, depth=16)),
     ("SET, depth 16", redis_rate(64_000, "SET", PRESENT, "x" * 100, depth=16)),
     ("SET of 64 KB", redis_rate(2_500, "SET", BIG, "x" * 65536, keys=100)),
     ("GET of 64 KB", redis_rate(2_500, "GET", BIG, keys=100)),
     ("GET on another port", redis_rate(12_000, "GET", PRESENT, port=OTHER_PORT)),
-    ("nginx, a user that exists", http_rate, 7),
+    ("nginx, a user that exists", http_rate, 5),
 ]
 
 with lab.Host() as server, lab.Host() as client:
@@ -77,6 +86,8 @@ with lab.Host() as server, lab.Host() as client:
     nginx.attach(server)
     redis_rate(USERS, "SET", PRESENT, "x" * 100, depth=200)(UNGUARDED)
     redis_rate(1_000, "SET", BIG, "x" * 65536, keys=100)(UNGUARDED)
-    print("| | no guard | guard | ratio (quartiles) |\n|---|---|---|---|")
-    for number in sys.argv[1:] or range(len(ROWS)):
-        compare(*ROWS[int(number)])
+    for core in sys.argv[1:2] or ("client", "server"):
+        steer(core)
+        print(f"| on the {core}'s core | no guard | guard | ratio (quartiles) |\n|---|---|---|---|")
+        for number in sys.argv[2:] or range(len(ROWS)):
+            compare(*ROWS[int(number)])
