@@ -14,6 +14,7 @@ import lab
 from lab import hostile, redis
 
 DECOY = redis.command("GET", "user:12345678901")
+DECOYS = DECOY * (2**23 // len(DECOY))
 LONG = {"redis": 1_000_000, "http": 300_000}
 
 
@@ -61,7 +62,6 @@ def shares():
 
 
 def past_4_gib():
-    value = DECOY * (2**23 // len(DECOY))
     with served("redis") as (server, client, attach):
         for where in ("before", "after"):
             hostile.lose_at_tc(server, where)
@@ -70,19 +70,20 @@ def past_4_gib():
                      "quickack", 1)
         app, stopped = redis.Client(client), 0
         for _ in range(550):
-            assert app.ask("SET", "big", value) == redis.OK
-            assert app.ask("GET", "big") == redis.bulk(value)
+            assert app.ask("SET", "big", DECOYS) == redis.OK
+            assert app.ask("GET", "big") == redis.bulk(DECOYS)
             stopped += app.ask("GET", "user:12345678901") == redis.SENTINEL
         print(f"4.3 GiB of decoys, 1% lost on each side of the hook: all intact, and "
               f"{stopped / 550:.1%} of the absent keys between them stopped", flush=True)
 
-    # The guard misses exactly 4 GiB, so the sequence number that it waits for comes round again,
-    # in a value, just where a decoy begins.
+
+def gap():
+    """The sequence number that the guard waits for comes round again just where a decoy begins."""
     with served("redis") as (server, client, attach):
         app = redis.Client(client)
         assert app.ask("GET", "user:12345678901") == redis.SENTINEL
         server.run("tc", "filter", "del", "dev", "eth0", "ingress")
-        request, left = redis.command("SET", "big", value), 2**32
+        request, left = redis.command("SET", "big", DECOYS), 2**32
         while left > len(request):
             assert app.raw(request) == redis.OK
             left -= len(request)
@@ -138,7 +139,7 @@ def connections(count=100_000, servers=10):
         print(f"once they had closed, {max(kernel_mib() - before, 0):.0f} MiB")
 
 
-PARTS = {part.__name__: part for part in (faults, changes, shares, past_4_gib, connections)}
+PARTS = {part.__name__: part for part in (faults, changes, shares, past_4_gib, gap, connections)}
 print("| | replies checked | absent requests stopped |\n|---|---|---|")
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()

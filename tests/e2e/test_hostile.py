@@ -35,7 +35,7 @@ def test_every_fault_at_once(host, far, protocol):
     outcomes = hostile.outcomes(host)
     assert tally["stopped"] > tally["absent"] / 10
     assert outcomes["bad_checksum"] and outcomes["split"]
-    # Every connection was followed to its end.
+    # No framer lost its place.
     assert not outcomes["unknown_syntax"] + outcomes["ambiguous"] + outcomes["older"]
 
 
