@@ -46,9 +46,9 @@ static struct bg_standing standing_of(const struct bg_keeper *keeper)
 void bg_keeper_report(struct bg_keeper *keeper)
 {
 	struct bg_following report = {.reported_at = bg_now()};
-	struct bg_standing standing = {.settled = true};
 	const char *trouble = keeper->complaint.text;
 	struct bg_snapshot *snapshot;
+	struct bg_standing standing;
 
 	pthread_mutex_lock(&keeper->lock);
 	if (keeper->follower) {
