@@ -3,6 +3,7 @@
 Arguments: the parts to run. The database syncs its log to disk, as in production.
 """
 
+import ctypes
 import io
 import os
 import statistics
@@ -30,7 +31,7 @@ def faults():
             Writers(database.connect, [site.client for site in made], 16) as writers:
         rounds = 0
         while len(writers.waits) < COMMITS or rounds < len(made):
-            torment(database, made[rounds % len(made)], writers, 500)
+            torment(database, made[rounds % len(made)], writers, 750)
             rounds += 1
     print(f"followed: {len(writers.waits):,} commits, {writers.armed:,} of them with all 3 hosts "
           f"armed, {rounds} rounds of faults: {len(writers.refused)} refused; the slowest commit "
@@ -38,13 +39,26 @@ def faults():
     assert not writers.refused
 
 
+def marker(host):
+    library = ctypes.CDLL(next(lab.BUILD.glob("libbloomgate.so*")))
+    library.bloomgate_open.restype = ctypes.c_void_p
+    handle = ctypes.c_void_p(library.bloomgate_open(bytes(host.pin_root), b"users"))
+
+    def mark(key):
+        text = str(key).encode()
+        assert library.bloomgate_mark(handle, text, ctypes.c_size_t(len(text))) >= 0
+    return mark
+
+
 def marked():
     with sites(1, new_keys="marked", rebuild_every="1ms") as (database, (site,)), \
-            Writers(database.connect, [site.client], 4, site.marker()) as writers:
+            Writers(database.connect, [site.client], 16, marker(site.host)) as writers:
         for _ in range(10):
             with site.killed():
                 writers.go_on(COMMITS // 100)
             writers.go_on(COMMITS // 10)
+            loads = site.daemon.loads()
+            wait_until(lambda: site.daemon.loads() > loads + 1, "two rebuilds")
         rebuilds = site.daemon.loads()
     print(f"marked: {len(writers.waits):,} commits, {writers.armed:,} of them armed, {rebuilds} "
           f"rebuilds, 10 kills: {len(writers.refused)} refused")

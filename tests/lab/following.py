@@ -68,7 +68,7 @@ class Writers:
         self.running = False
         for thread in self.threads:
             thread.join()
-        assert not self.failures
+        assert not self.failures, self.failures
 
     def run(self, number):
         try:
@@ -77,7 +77,10 @@ class Writers:
             while self.running:
                 try:
                     self.write(number, keys, askers)
-                except (psycopg2.OperationalError, psycopg2.InterfaceError):
+                except psycopg2.Error as error:
+                    # A server that is going down breaks connections in several ways.
+                    if not (error.pgcode or "57").startswith(("57", "08")):
+                        raise
                     time.sleep(0.02)
         except Exception as failure:
             self.failures.append(failure)
@@ -104,6 +107,7 @@ class Writers:
         commits, armed = len(self.waits) + commits, self.armed + armed
         wait_until(lambda: self.failures or len(self.waits) >= commits and self.armed >= armed,
                    "commits under an armed filter" if armed > self.armed else "commits", timeout)
+        assert not self.failures, self.failures
 
 
 class Site:
@@ -168,10 +172,10 @@ def torment(database, site, writers, commits):
     for fault in (site.frozen, site.partitioned, site.killed):
         with fault():
             writers.go_on(commits)
-        writers.go_on(armed=commits)
+        writers.go_on(commits, armed=20)
     site.daemon.stop()
     site.daemon.start()
-    writers.go_on(armed=commits)
+    writers.go_on(commits, armed=20)
     for crash in (False, True):
         database.restart(crash)
-        writers.go_on(armed=commits)
+        writers.go_on(commits, armed=20)
