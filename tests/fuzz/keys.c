@@ -42,10 +42,10 @@ static void as_text(const u8 *data, size_t size)
 
 static void as_int(const u8 *data, size_t size)
 {
-	char *text = fuzz_text(data, size), plain[24];
-	size_t len = (size_t)sprintf(plain, "%lld", strtoll(text, NULL, 10));
+	char *text = fuzz_text(data, size), *rest, plain[24];
+	size_t len = (size_t)sprintf(plain, "%lld", strtoll(text, &rest, 10));
 
-	require_found(BG_KEY_INT, data, size, plain, strspn(text, " ") < size ? len : 0);
+	require_found(BG_KEY_INT, data, size, plain, rest > text ? len : 0);
 	if (bg_key_hash(&secret, BG_KEY_INT, data, size) != BG_NO_HASH)
 		require(len == size && !memcmp(plain, data, len));
 	free(text);
