@@ -1,8 +1,12 @@
 """Loading from a real PostgreSQL."""
 
 import contextlib
+import fcntl
 import json
+import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +15,7 @@ from lab import postgres
 from lab.sources import EDGES, EXACT, column, counts, load, query
 
 PASSWORD = "hunter2"
+LOCKS = Path("/proc/locks")
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 
 
@@ -161,17 +166,19 @@ def test_a_connection_that_breaks_among_the_ranges(host, server):
 
 def test_a_table_that_is_rewritten_as_the_scan_begins(host, server):
     """To the scan's snapshot the new table looks empty, and a first load has no count to go by."""
+    server.sql("CREATE TABLE kept AS TABLE users")
+    host.load("other", [1])
+    root = os.open(host.pin_root, os.O_RDONLY)
+    fcntl.flock(root, fcntl.LOCK_EX)  # holds the load between opening its source and the scan
+    loading = start_load(host, server, *column())
+    lab.wait_until(lambda: re.search(f"-> FLOCK .* {loading.pid} ", LOCKS.read_text()), "the load")
     with contextlib.closing(server.connect(autocommit=False)) as other:
-        server.sql("CREATE TABLE kept AS TABLE users")
-        host.load("users", [1])
-        host.bloomgate("remove", "users")
-        loading = start_load(host, server, *column(new_keys="marked"), "--mark-grace", "2s")
-        lab.wait_until(lambda: host.status()["filters"], "the load to begin")
         other.cursor().execute("TRUNCATE users; INSERT INTO users TABLE kept")
-        lab.wait_until(lambda: server.value(WAITING) or loading.poll() is not None, "the scan")
+        os.close(root)
+        lab.wait_until(lambda: server.value(WAITING), "the scan")
         other.commit()
-    message = loading.communicate()[1]
-    assert "rewritten" in message or host.filter("users")["keys"] == 99
+    assert "rewritten" in loading.communicate()[1]
+    assert [each["name"] for each in host.status()["filters"]] == ["other"]
 
 
 def test_hidden_rows_are_an_error(host, server):
