@@ -84,12 +84,16 @@ class Rig:
 
     def best_rate(self, count, port, template, offered):
         """Overload costs a server dearly, so the offer rises in steps until the server falls behind."""
-        best, got = (0, offered), offered
-        while got > 0.85 * offered and offered < FASTEST:
-            offered *= 1.2
-            got = max(self.rate(count, port, template, offered, 0.2) for _ in range(2))
-            best = max(best, (got, offered))
-        return max(best[0], self.rate(count, port, template, best[1], rounds=3))
+        best = 0
+        for step in (1.3, 1.04):
+            for _ in range(40):
+                got = max(self.rate(count, port, template, offered, 0.25) for _ in range(2))
+                best = max(best, got)
+                if got < 0.92 * offered:
+                    break
+                offered *= step
+            offered = best
+        return best
 
 
 @contextlib.contextmanager
