@@ -83,7 +83,8 @@ struct bg_sink *bg_hashes_sink(struct bg_hashes *hashes)
 	*collector = (struct bg_collector){
 		.sink = {.put = put,
 			 .fork = fork_sink,
-			 .any_text = BG_TYPE(hashes->rule.key_type) & BG_TEXT_TYPES},
+			 .any_text = hashes->rule.key_type == BG_KEY_BYTES ||
+				     hashes->rule.key_type == BG_KEY_NOCASE},
 		.secret = hashes->secret,
 		.rule = hashes->rule,
 		.owner = hashes};

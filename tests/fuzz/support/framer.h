@@ -9,11 +9,15 @@ typedef u32 framer_step(const struct bg_guard *guard, struct bg_stream *stream,
 
 static const u8 *input;
 static size_t input_len;
+static struct bg_stream framed;
 static u64 trace; /* a hash of everything that the framer has reported */
 
 /* `text` is whole up to BG_TEXT_MAX. */
 static void record(u64 kind, const struct bg_text *text, u32 len)
 {
+	/* An argument that the input ends in, or before, may or may not be reported yet. */
+	if (framed.next >= input_len)
+		return;
 	trace = bg_hash_derive(trace, kind);
 	for (u32 i = 0; len <= BG_TEXT_MAX && i < len; i++)
 		trace = bg_hash_derive(trace, text->bytes[i]);
@@ -32,26 +36,26 @@ static u64 frame(framer_step *step, u64 seed)
 {
 	static const struct bg_guard guard;
 	static struct bg_window window;
-	struct bg_stream stream = {0};
 
+	framed = (struct bg_stream){0};
 	trace = window.end = 0;
 	window.held = BG_NO_OUTCOME;
-	for (size_t steps = 0; stream.next < input_len && !stream.unfiltered; steps++) {
+	for (size_t steps = 0; framed.next < input_len && !framed.unfiltered; steps++) {
 		require(steps <= 2 * input_len);
-		if (stream.next >= window.end) {
+		if (framed.next >= window.end) {
 			u64 size = seed ? 1 + bg_hash_derive(seed, steps) % (seed % 64 + 1)
 					: BG_WINDOW;
-			u64 len = BG_MIN(size, input_len - stream.next);
+			u64 len = BG_MIN(size, input_len - framed.next);
 
-			window.start = stream.next;
-			window.end = stream.next + len;
-			memcpy(window.bytes, input + stream.next, len);
+			window.start = framed.next;
+			window.end = framed.next + len;
+			memcpy(window.bytes, input + framed.next, len);
 			for (u64 i = 0; i < 64; i++)
 				window.bytes[len + i] = "\r\n1"[(i + steps) % 3];
 		}
-		step(&guard, &stream, &window);
+		step(&guard, &framed, &window);
 	}
-	return bg_hash_derive(trace, stream.unfiltered);
+	return bg_hash_derive(trace, framed.unfiltered);
 }
 
 /* Where segments end must make no difference. */
