@@ -95,13 +95,16 @@ BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_
 }
 
 /* Rewrites the packet into exchange->reply. Any outcome but BG_ANSWERED leaves it untouched. */
-BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
-				 const struct bg_packet *packet, struct bg_exchange *exchange)
+BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
+					 const struct bg_packet *packet,
+					 struct bg_exchange *exchange)
 {
 	u64 pseudo, frame_len;
 	bool offloaded, valid;
 	u16 check;
 
+	if (!guard || !packet || !exchange)
+		return BG_MALFORMED;
 	frame_len = (u64)packet->transport + sizeof(struct udphdr) + exchange->reply_len;
 	if (exchange->reply_len > BG_PAYLOAD_MAX || frame_len - packet->network > guard->mtu)
 		return BG_TOO_BIG;
