@@ -80,14 +80,14 @@ struct bg_sink *bg_hashes_sink(struct bg_hashes *hashes)
 		bg_set_errno_error("cannot hold the keys");
 		return NULL;
 	}
-	*collector = (struct bg_collector){
-		.sink = {.put = put,
-			 .fork = fork_sink,
-			 .any_text = hashes->rule.key_type == BG_KEY_BYTES ||
-				     hashes->rule.key_type == BG_KEY_NOCASE},
-		.secret = hashes->secret,
-		.rule = hashes->rule,
-		.owner = hashes};
+	*collector =
+		(struct bg_collector){.sink = {.put = put,
+					       .fork = fork_sink,
+					       .any_text = hashes->rule.key_type == BG_KEY_BYTES ||
+							   hashes->rule.key_type == BG_KEY_NOCASE},
+				      .secret = hashes->secret,
+				      .rule = hashes->rule,
+				      .owner = hashes};
 	pthread_mutex_lock(&hashes->lock);
 	collector->other = hashes->collectors;
 	hashes->collectors = collector;

@@ -13,7 +13,8 @@
 #define CLIENT_NAME_MAX 256
 
 /* The words are a password, or a user and a password. */
-static bool authenticate(struct bg_session *session, const struct bloomgate_key *words, size_t count)
+static bool authenticate(struct bg_session *session, const struct bloomgate_key *words,
+			 size_t count)
 {
 	const struct bloomgate_key *guess = &words[count - 1];
 	const struct bg_password *password = &session->filters->settings->password;
