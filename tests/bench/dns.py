@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from lab import SERVER4, dns, packets
+from lab import SERVER4, dns, lines, packets
 
 NAMES = [f"host{number}.example.com" for number in range(100_000)]
 RECORDS = [dns.soa("example.com"), ("example.com", 3600, "NS", "host1.example.com"),
@@ -62,7 +62,7 @@ def share_answered(rate, count=5000):
 
 with tempfile.TemporaryDirectory() as name, packets.rig() as rig:
     folder = Path(name)
-    (folder / "zone").write_text("$ORIGIN .\n" + "".join("%s %s %s %s\n" % each for each in RECORDS))
+    (folder / "zone").write_text(lines(["$ORIGIN .", *("%s %s %s %s" % each for each in RECORDS)]))
     powerdns = dns.PowerDNS(rig.server, folder, {"example.com": RECORDS})
     powerdns.load()
     peers = {"PowerDNS": best_of(powerdns.start(SERVER4, prefix=packets.SERVER_CORE), 5000),

@@ -92,7 +92,8 @@ def attach(host, *options):
 
 def outcomes(host):
     guards = host.status()["guards"]
-    return {name: sum(guard["outcomes"][name] for guard in guards) for name in guards[0]["outcomes"]}
+    return {name: sum(guard["outcomes"][name] for guard in guards)
+            for name in guards[0]["outcomes"]}
 
 
 def test_answers_are_those_of_powerdns(host, client, tmp_path):

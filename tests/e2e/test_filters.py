@@ -126,7 +126,8 @@ def test_plan_and_its_reverse(host):
     assert (forward["bits"], forward["hashes"]) == (pytest.approx(99_180_032, 1e-4), 6)
     assert plan("--memory", forward["bytes"])["keys"] == pytest.approx(1e7, 1e-4)
     assert plan("10M", "--memory", forward["bytes"])["fp_rate"] == pytest.approx(0.01, 1e-3)
-    assert plan(2, "--bits", 8, "--hashes", 3)["fp_rate"] == pytest.approx((1 - (7 / 8)**6)**3, 1e-5)
+    toy = plan(2, "--bits", 8, "--hashes", 3)
+    assert toy["fp_rate"] == pytest.approx((1 - (7 / 8)**6)**3, 1e-5)
     assert plan("--bits", 9_585_059, "--hashes", 7)["keys"] == pytest.approx(1e6, 1e-3)
 
 

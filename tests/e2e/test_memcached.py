@@ -100,7 +100,8 @@ def test_actions(host, client, served, hook):
 @pytest.mark.parametrize("hook", HOOKS)
 def test_fragments_and_tcp_pass(host, client, served, hook):
     attach(host, "--hook", hook, "--key", "user:{key}", "--action", "drop")
-    assert memcached.Client(client, SERVER4).ask(f"set big 0 0 3000\r\n{'x' * 3000}") == "STORED\r\n"
+    asker = memcached.Client(client, SERVER4)
+    assert asker.ask(f"set big 0 0 3000\r\n{'x' * 3000}") == "STORED\r\n"
     with client.inside():
         tcp = pymemcache.Client((SERVER4, memcached.PORT), default_noreply=False)
         assert tcp.set("user:5000", b"x" * 500_000) and tcp.get("user:5000") == b"x" * 500_000

@@ -83,7 +83,7 @@ class Rig:
         return statistics.median(once() for _ in range(rounds))
 
     def best_rate(self, count, port, template, offered):
-        """Overload costs a server dearly, so the offer rises in steps until the server falls behind."""
+        """Overload costs a server dearly, so the offer rises in steps until it falls behind."""
         best = 0
         for step in (1.3, 1.04):
             for _ in range(40):
