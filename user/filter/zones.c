@@ -184,8 +184,8 @@ int bg_zones_finish(struct bg_zones *zones, struct bg_hash_counts *counts,
 	do {
 		generation->note_slots *= 2;
 		free(zones->index);
-		zones->index =
-			calloc(generation->note_slots + BG_NOTE_PROBES, sizeof(struct bg_block));
+		zones->index = calloc((generation->note_slots + BG_NOTE_PROBES) * BG_NOTES_PER_SLOT,
+				      sizeof(*zones->index));
 		if (!zones->index)
 			return bg_fail_errno("cannot hold the zones");
 	} while (!fill_index(zones, generation));

@@ -88,7 +88,8 @@ void load_keys(struct bg_options options, const char *const *keys)
 	struct bg_sink *sink;
 
 	options.pin_root = PIN_ROOT;
-	options.journal = options.journal ? options.journal : 1 << 16;
+	if (!options.journal && getenv("BLOOMGATE_EMULATED"))
+		options.journal = 1 << 16;
 	build = bg_build_begin(&options, &(struct bg_origin){.label = "a test"}, NULL);
 	assert_ok(!build);
 	for (sink = bg_build_sink(build); *keys; keys++)
