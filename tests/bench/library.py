@@ -13,7 +13,8 @@ print("| keys | type | bytes | operation | libbloom, ns | single, ns | batch, ns
 print("|---|---|---|---|---|---|---|")
 for case in sys.argv[1:] or CASES:
     with lab.Host() as host:
-        run = json.loads(host.run(lab.BUILD / "tests/bench/library", *case.split(":")).stdout)
+        done = host.run(lab.BUILD / "tests/bench/library", *case.split(":"), timeout=900)
+    run = json.loads(done.stdout)
     for operation, (least, most) in HITS.items():
         theirs, *ours = (run[f"{kind} {operation}"] for kind in ("libbloom", "single", "batch"))
         assert all(least <= each["hits"] <= most for each in ours), run

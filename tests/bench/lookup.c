@@ -19,7 +19,7 @@
 
 #define TURNS 500000
 #define ROUNDS 4
-#define PASSES 3
+#define PASSES 8
 
 static struct lookup_run *run;
 static struct bpf_object *object;

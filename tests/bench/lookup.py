@@ -10,7 +10,8 @@ print("|---|---|---|---|---|---|")
 with lab.Host() as host:
     for keys in map(int, sys.argv[1:] or (1_000_000, 10_000_000, 100_000_000)):
         for length in (16, 64):
-            run = json.loads(host.run(lab.BUILD / "tests/bench/lookup", keys, length).stdout)
+            done = host.run(lab.BUILD / "tests/bench/lookup", keys, length, timeout=900)
+            run = json.loads(done.stdout)
             for case in ("absent", "present"):
                 theirs, *ours = (run[f"{kind} {case}"] for kind in ("kernel", "probe", "whole"))
                 assert all(each["hits"] == 1 if case == "present" else each["hits"] < 0.011

@@ -1,12 +1,8 @@
-"""Absent keys that one server core answers or drops, beside memcached and a bare drop.
-
-Arguments: the hooks to measure.
-"""
-
-import sys
+"""Absent keys that one server core answers or drops, beside memcached and a bare drop."""
 
 from lab import SERVER4, memcached, packets
 
+CASES = [("xdp", 10**4), ("xdp", 10**6), ("xdp", 10**7), ("xdp-generic", 10**6), ("tc", 10**6)]
 REQUEST = memcached.datagram(b"get user:9########\r\n")
 GUARD = ("--filter", "users", "--protocol", "memcached-udp", "--key", "user:{key}",
          "--listen", f"{SERVER4}:{memcached.PORT}")
@@ -17,13 +13,13 @@ def rate(count):
 
 
 with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
-    rig.server.load("users", range(1_000_000), "--key-type", "int")
     memcached.start(rig.server, SERVER4, prefix=packets.SERVER_CORE)
     best = rig.best_rate(replies, memcached.PORT, REQUEST, 5e4)
     print(f"memcached answers {best:,.0f} a second at best, and {rate(replies):,.0f} overloaded\n")
-    print("| hook | answers a second | drops a second | a program that only drops |")
-    print("|---|---|---|---|")
-    for hook in sys.argv[1:] or ("xdp", "xdp-generic", "tc"):
+    print("| hook | keys | answers a second | drops a second | a program that only drops |")
+    print("|---|---|---|---|---|")
+    for hook, keys in CASES:
+        rig.server.load("users", range(keys), "--key-type", "int")
         with rig.guarded(hook, *GUARD):
             answers = rig.best_rate(replies, memcached.PORT, REQUEST, 4e5)
         with rig.guarded(hook, *GUARD, "--action", "drop"):
@@ -31,5 +27,5 @@ with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
         with packets.dropping(rig.server, hook) as dropped:
             rig.steer(hook)
             bare = rate(dropped)
-        print(f"| {hook} | {answers:,.0f} ({answers / best:.1f}× memcached) | "
+        print(f"| {hook} | {keys:,} | {answers:,.0f} ({answers / best:.1f}× memcached) | "
               f"{drops:,.0f} ({drops / bare:.0%}) | {bare:,.0f} |", flush=True)
