@@ -163,6 +163,13 @@ def test_zone_files(host, text, options):
     assert [line.split("\t")[0] for line in verdicts if line.endswith("absent")] == MISSING
 
 
+def test_a_rebuild_reads_a_zone_file_without_being_told(host):
+    load_zone(host, ZONE)
+    host.load("names", ["example.com. 60 SOA a.b. c.d. 1 2 3 4 5", "x A 192.0.2.1"],
+              "--fp-rate", "1e-9")
+    assert host.absent("names", ["x.example.com", "y.example.com"]) == ["y.example.com"]
+
+
 def test_included_files_are_beside_the_zone_file(host, tmp_path):
     (tmp_path / "main.zone").write_text(ZONE + "$INCLUDE more.zone\n")
     (tmp_path / "more.zone").write_text("x A 192.0.2.3\n")
