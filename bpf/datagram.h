@@ -124,9 +124,11 @@ BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard 
 	if (!(valid || offloaded) ||
 	    (!packet->v6 && bg_sum_ipv4(&exchange->request.ipv4) != BG_SUM_VALID))
 		return BG_BAD_CHECKSUM;
-	offloaded = offloaded && ctx_keeps_offload(guard);
-	if (offloaded && valid)
-		return BG_BAD_CHECKSUM; /* either by chance: the reply could be wrong both ways */
+	/* One checksum in 65,536 looks both ways. */
+	offloaded =
+		offloaded && ctx_keeps_offload(guard) &&
+		(!valid ||
+		 ctx_probe_offload(ctx, packet->transport + offsetof(struct udphdr, check), check));
 
 	bg_reverse_headers(exchange, packet);
 	pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(exchange->reply.udp.len));

@@ -123,20 +123,6 @@ BG_INLINE u32 bg_check_offset(const struct bg_segment *segment)
 	return segment->packet.transport + offsetof(struct tcphdr, check);
 }
 
-/* No helper tells, but this one leaves alone a checksum that a device is to finish. */
-BG_INLINE bool bg_probe_offload(struct __sk_buff *ctx, const struct bg_segment *segment)
-{
-	u16 check = 0;
-
-	if (bpf_l4_csum_replace(ctx, bg_check_offset(segment), 0, 0x5555, 0))
-		return false;
-	if (!bpf_skb_load_bytes(ctx, bg_check_offset(segment), &check, sizeof(check)) &&
-	    check == segment->tcp.check)
-		return true;
-	bpf_skb_store_bytes(ctx, bg_check_offset(segment), &segment->tcp.check, sizeof(check), 0);
-	return false;
-}
-
 /*
  * Whether TCP will take the segment's bytes for good. A sender on this machine leaves only the
  * pseudo-header's sum; as that can also be chance, it is probed once for each connection.
@@ -154,7 +140,8 @@ BG_VERIFIED_ALONE int bg_segment_is_intact(struct __sk_buff *ctx, struct bg_segm
 	sum = bg_sum_pseudo_header(&segment->packet, len);
 	if (segment->tcp.check == bg_sum_fold(sum)) {
 		if (!stream->offloaded)
-			stream->offloaded = bg_probe_offload(ctx, segment);
+			stream->offloaded = ctx_probe_offload(ctx, bg_check_offset(segment),
+							      segment->tcp.check);
 		segment->offloaded = stream->offloaded;
 	}
 	/* Segments are merged only after they have been verified. */

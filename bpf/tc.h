@@ -27,6 +27,19 @@ BG_INLINE struct bg_cursor ctx_frame(struct __sk_buff *ctx)
 	return (struct bg_cursor){(void *)(long)ctx->data, (void *)(long)ctx->data_end};
 }
 
+/* No helper tells, but this one leaves alone a checksum that a device is to finish. */
+BG_INLINE bool ctx_probe_offload(struct __sk_buff *ctx, u32 offset, u16 check)
+{
+	u16 now = 0;
+
+	if (bpf_l4_csum_replace(ctx, offset, 0, 0x5555, 0))
+		return false;
+	if (!bpf_skb_load_bytes(ctx, offset, &now, sizeof(now)) && now == check)
+		return true;
+	bpf_skb_store_bytes(ctx, offset, &check, sizeof(check), 0);
+	return false;
+}
+
 BG_INLINE bool ctx_parse(struct __sk_buff *ctx, struct bg_packet *packet)
 {
 	struct bg_cursor frame = ctx_frame(ctx);

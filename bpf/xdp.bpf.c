@@ -83,6 +83,12 @@ BG_INLINE bool ctx_keeps_offload(const struct bg_guard *guard)
 	return guard->hook == BG_HOOK_XDP_GENERIC;
 }
 
+/* XDP cannot tell, and a finished checksum suits every receiver. */
+BG_INLINE bool ctx_probe_offload(bg_context *ctx, u32 offset, u16 check)
+{
+	return false;
+}
+
 #include "datagram.h"
 
 SEC("xdp.frags")

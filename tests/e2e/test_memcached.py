@@ -59,6 +59,22 @@ def test_loopback(host, served, hook, address):
     assert memcached.gets_seen(host, SERVER4) == 0
 
 
+@pytest.mark.parametrize("offload", ["on", "off"])
+@pytest.mark.parametrize("hook", HOOKS)
+def test_a_checksum_that_looks_both_finished_and_unfinished(host, client, served, hook, offload):
+    """The request id is chosen so that the pseudo-header's sum is also the right checksum."""
+    client.run("ethtool", "-K", "eth0", "tx", offload)
+    if hook == "tc":
+        host.run("ethtool", "-K", "eth0", "tx", "off")
+    attach(host, "--hook", hook)
+    asker, request = memcached.Client(client, SERVER4), memcached.datagram(b"get 5000\r\n", 0)
+    length = 8 + len(request)
+    pseudo = int.from_bytes(socket.inet_aton(SERVER4) + socket.inet_aton(lab.CLIENT4)) + 17 + length
+    rest = asker.sock.getsockname()[1] + memcached.PORT + length + int.from_bytes(request)
+    asker.number = -(2 * pseudo + rest) % 0xffff - 1
+    assert asker.ask("get 5000") == MISS and host.guard()["stopped"] == 1
+
+
 def test_a_real_client(host, client, served):
     """PHP's client uses UDP when it is given a list of keys."""
     script = f"""$pool = new MemcachePool;
