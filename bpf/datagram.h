@@ -165,7 +165,7 @@ BG_VERIFIED_ALONE u32 bg_datagram_judge(bg_context *ctx, const struct bg_guard *
 	if (udp_len > sizeof(struct udphdr) + BG_PAYLOAD_MAX)
 		return BG_TOO_BIG;
 	frame = bg_frame(&exchange->request, packet);
-	if (ctx_load(ctx, 0, frame, bg_bounded(packet->end - 1, BG_PAYLOAD_MASK) + 1) ||
+	if (ctx_load(ctx, frame, bg_bounded(packet->end - 1, BG_PAYLOAD_MASK) + 1) ||
 	    exchange->request.udp.len != bpf_htons(udp_len))
 		return BG_MALFORMED;
 	if (!ctx_is_for_this_host(ctx, guard, frame) ||

@@ -5,9 +5,9 @@ typedef struct __sk_buff bg_context;
 
 #define CTX_DROP TC_ACT_SHOT
 
-BG_INLINE long ctx_load(bg_context *ctx, u32 offset, void *to, u64 len)
+BG_INLINE long ctx_load(bg_context *ctx, void *to, u64 len)
 {
-	return bpf_skb_load_bytes(ctx, offset, to, len);
+	return bpf_skb_load_bytes(ctx, 0, to, len);
 }
 
 BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)

@@ -41,11 +41,9 @@ BG_INLINE bool copy_short_frame(bg_context *ctx, u8 *buffer, u64 len, bool store
 	return true;
 }
 
-BG_INLINE long ctx_load(bg_context *ctx, u32 offset, void *to, u64 len)
+BG_INLINE long ctx_load(bg_context *ctx, void *to, u64 len)
 {
-	return !offset && copy_short_frame(ctx, to, len, false)
-		       ? 0
-		       : bpf_xdp_load_bytes(ctx, offset, to, len);
+	return copy_short_frame(ctx, to, len, false) ? 0 : bpf_xdp_load_bytes(ctx, 0, to, len);
 }
 
 BG_INLINE long ctx_store(bg_context *ctx, void *frame, u64 len)

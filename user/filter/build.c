@@ -218,7 +218,8 @@ static int begin(struct bg_build *build, const struct bg_origin *origin)
 	    bg_replay_begin(&build->replay, &build->store.journal, generation))
 		return -1;
 	build->hashes.secret = build->store.state->secret;
-	build->hashes.rule = bg_build_rule(build);
+	build->hashes.rule =
+		(struct bg_key_rule){generation->shape.key_type, generation->collation};
 	if (generation->shape.key_type == BG_KEY_DNS) {
 		build->zones = bg_zones_begin(&build->hashes, options->unsigned_zones);
 		build->sink = build->zones ? bg_zones_sink(build->zones) : NULL;
@@ -262,11 +263,6 @@ int bg_filter_reserve(const struct bg_options *options, const struct bg_origin *
 struct bg_sink *bg_build_sink(struct bg_build *build)
 {
 	return build->sink;
-}
-
-struct bg_key_rule bg_build_rule(const struct bg_build *build)
-{
-	return (struct bg_key_rule){build->generation.shape.key_type, build->generation.collation};
 }
 
 int bg_build_collect(struct bg_build *build)

@@ -32,7 +32,6 @@ struct bg_build *bg_build_begin(const struct bg_options *options, const struct b
 				const struct bg_progress *progress);
 
 struct bg_sink *bg_build_sink(struct bg_build *build);
-struct bg_key_rule bg_build_rule(const struct bg_build *build);
 
 /* Takes marks out of the journal. For a caller that waits long before it has keys for the sink. */
 int bg_build_collect(struct bg_build *build);
