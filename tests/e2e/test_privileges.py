@@ -61,8 +61,11 @@ def test_the_documented_capabilities_are_enough_and_each_is_needed(host, as_user
     as_user(OWNER, f"{ATTACH} --key id:{{key}} --except none", documented("attach"))
     one_pattern = "detach lo --listen 127.0.0.1:11211 --key id:{key}"
     assert "CAP_BPF" in as_user(OWNER, one_pattern, status=2).stderr
-    for command in (one_pattern, "detach lo"):
-        as_user(OWNER, command, documented("detach"))
+    as_user(OWNER, one_pattern, ["CAP_BPF"])
+    for command in ("detach lo", "detach lo --listen 127.0.0.1:11211") if hook == "tc" else ():
+        assert "CAP_NET_ADMIN" in as_user(OWNER, command, status=2).stderr
+        assert host.guard()["attached"]
+    as_user(OWNER, "detach lo", ["CAP_NET_ADMIN"] if hook == "tc" else [])
     assert "bloomgate" not in host.run("bpftool", "net", "show").stdout
     run("remove users")
     assert not host.pin_root.exists()

@@ -1,8 +1,8 @@
 #include "guard/attach.h"
 
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "bloomgate.h"
 #include "filter/store.h"
@@ -39,14 +39,12 @@ static int parse(const struct bg_options *options, struct bg_guard *guard,
 	if (!options->iface || !options->filter || !options->listen || !protocol)
 		return bg_fail("a guard needs an interface, --filter, --protocol and --listen");
 	guard->protocol = options->protocol;
-	return bg_name_verify(options->filter) ||
-			       bg_parse_endpoint(options->listen, &guard->listen, &guard->port) ||
-			       (options->clients && bg_parse_clients(options->clients, guard)) ||
-			       bg_pattern_from_options(pattern, options) ||
-			       verify_transport(options, guard) ||
-			       protocol->verify(options, pattern)
-		       ? -1
-		       : 0;
+	if (bg_name_verify(options->filter) ||
+	    bg_parse_endpoint(options->listen, &guard->listen, &guard->port) ||
+	    (options->clients && bg_parse_clients(options->clients, guard)) ||
+	    bg_pattern_from_options(pattern, options) || verify_transport(options, guard))
+		return -1;
+	return protocol->verify(options, pattern);
 }
 
 static bool answers_datagrams(const struct bg_guard *guard)
@@ -132,13 +130,11 @@ static int compose(struct bg_attachment *attachment, struct bg_pattern *pattern)
 	attachment->old = bg_guards_find(&attachment->guards, guard);
 	if (attachment->old >= 0)
 		*guard = attachment->standing = attachment->guards.slots[attachment->old];
-	else if (getrandom(&guard->id, sizeof(guard->id), 0) < 0)
-		return bg_fail_errno("cannot draw an id");
-	memcpy(guard->mac, attachment->interface.mac, sizeof(guard->mac));
-	guard->mtu = (u16)BG_MIN(attachment->interface.mtu, 0xffff);
+	else
+		arc4random_buf(&guard->id, sizeof(guard->id));
 	if ((options->clients && bg_parse_clients(options->clients, guard)) ||
 	    bind_filter(attachment, pattern) ||
-	    bg_interface_addresses(&attachment->interface, guard, &attachment->address_elsewhere) ||
+	    bg_interface_describe(&attachment->interface, guard, &attachment->address_elsewhere) ||
 	    verify_alone(attachment))
 		return -1;
 	if (attachment->old >= 0)
@@ -168,11 +164,15 @@ static int verify_native_answers(const struct bg_attachment *attachment)
 	return 0;
 }
 
-/* On these drivers an XDP program turns off offloads that other traffic depends on. */
 static bool native_xdp_suits(const struct bg_attachment *attachment)
 {
-	static const char *const harmed[] = {"",	   "veth",	"tun",
-					     "virtio_net", "hv_netvsc", "vmxnet3"};
+	static const char *const harmed[] = {
+		/* An XDP program turns off offloads that other traffic depends on. */
+		"veth", "tun", "virtio_net", "hv_netvsc", "vmxnet3",
+		/* The link goes down, for seconds, when one is attached or detached. */
+		"igb", "igc", "ixgbe", "ixgbevf",
+		/* There is no telling which driver would run it. */
+		"", "bonding"};
 
 	for (size_t i = 0; i < BG_COUNT(harmed); i++)
 		if (!strcmp(attachment->interface.driver, harmed[i]))

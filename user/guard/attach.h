@@ -13,6 +13,15 @@ int bg_attach(const struct bg_options *options, u8 *hook_used);
 /* Removes the interface's guards, or the one at options->listen, or its pattern options->key. */
 int bg_detach(const struct bg_options *options);
 
+enum bg_standing {
+	BG_GUARD_MISSING,
+	BG_GUARD_STALE, /* off its hook, or its interface has changed; attaching again mends it */
+	BG_GUARD_STANDS,
+};
+
+/* How it is with the pattern that the options name. */
+enum bg_standing bg_guard_standing(const struct bg_options *options);
+
 /*
  * Repairs what an attached guard keeps on its server, such as Redis's sentinels. Waits a few
  * seconds at most, and does nothing for a protocol that keeps nothing there.

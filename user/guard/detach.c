@@ -29,12 +29,15 @@ static int remove_from(struct bg_guards *guards, int slot, const struct bg_patte
 {
 	struct bg_guard before = guards->slots[slot], after = before;
 	const struct bg_pattern *pattern = like ? bg_pattern_in(&before, like) : NULL;
+	bool stays = like && before.pattern_count > 1;
 
 	if (like && !pattern)
 		return 0;
-	if (like)
+	if (stays)
 		bg_pattern_remove(&after, bg_pattern_in(&after, like));
-	if (bg_guards_replace(guards, slot, like && after.pattern_count ? &after : NULL))
+	else if (bg_hook_verify_removable(guards, before.hook))
+		return -1;
+	if (bg_guards_replace(guards, slot, stays ? &after : NULL))
 		return -1;
 	release(&before, pattern, options);
 	return 1;
@@ -77,6 +80,8 @@ static int remove_guards(struct bg_guards *guards, const struct bg_options *opti
 		return remove_listener(guards, options);
 	if (!guards->table)
 		return bg_fail("%s has no guards; `bloomgate status` lists them", options->iface);
+	if (bg_hook_verify_removable(guards, BG_HOOK_TC))
+		return -1;
 	removed = __atomic_exchange_n(&guards->table->live, 0, __ATOMIC_SEQ_CST);
 	for (; removed; removed &= removed - 1)
 		release(&guards->slots[__builtin_ctzll(removed)], NULL, options);

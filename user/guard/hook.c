@@ -189,6 +189,18 @@ int bg_hook_ensure(struct bg_guards *guards, const struct bg_interface *interfac
 	return result ? -1 : 0;
 }
 
+/* A link is its pin's owner's to detach. At tc, making the qdisc that is there tests the right. */
+int bg_hook_verify_removable(const struct bg_guards *guards, u8 hook)
+{
+	TC_FILTER(guards);
+
+	if (hook == BG_HOOK_TC && tc_is_attached(guards) && bpf_tc_hook_create(&ingress) == -EPERM)
+		return bg_fail("cannot take the tc filter off %s; run as root, or with the "
+			       "capability CAP_NET_ADMIN",
+			       guards->table->iface);
+	return 0;
+}
+
 /* The clsact qdisc stays: other filters may have come to rely on it. */
 static void release(const struct bg_guards *guards, u8 hook)
 {

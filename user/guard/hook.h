@@ -10,6 +10,9 @@ int bg_hook_ensure(struct bg_guards *guards, const struct bg_interface *interfac
 /* Fails, naming the program, if someone else holds the interface's XDP hook. */
 int bg_hook_verify_free(const struct bg_guards *guards, const struct bg_interface *interface);
 
+/* Fails unless this process could take the hook's program off again. */
+int bg_hook_verify_removable(const struct bg_guards *guards, u8 hook);
+
 bool bg_hook_is_attached(const struct bg_guards *guards, u8 hook);
 
 /* False if the interface, or its whole namespace, has been deleted. */

@@ -90,8 +90,8 @@ static bool is_loopback_range(const struct bg_address *address)
 	return bg_address_is_v4(address) && ((const u8 *)address)[12] == 127;
 }
 
-int bg_interface_addresses(const struct bg_interface *interface, struct bg_guard *guard,
-			   bool *elsewhere)
+int bg_interface_describe(const struct bg_interface *interface, struct bg_guard *guard,
+			  bool *elsewhere)
 {
 	const struct bg_address *listen = &guard->listen;
 	bool wildcard = bg_address_is_wildcard(listen);
@@ -99,6 +99,8 @@ int bg_interface_addresses(const struct bg_interface *interface, struct bg_guard
 	struct ifaddrs *entries;
 	u32 own = 0;
 
+	memcpy(guard->mac, interface->mac, sizeof(guard->mac));
+	guard->mtu = (u16)BG_MIN(interface->mtu, 0xffff);
 	if (getifaddrs(&entries))
 		return bg_fail_errno("cannot list this host's addresses");
 	for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {

@@ -22,11 +22,11 @@ int bg_interface_find(struct bg_interface *interface, const char *name);
 u64 bg_netns_cookie(void);
 
 /*
- * Fills in the guard's addresses from its `listen`, which has to be this host's. `*elsewhere`
- * tells that the address is on another interface, as it is with a VLAN or a bridge.
+ * Fills in the guard's MAC address and MTU, and its addresses from its `listen`, which has to be
+ * this host's. `*elsewhere` tells that it is on another interface, as with a VLAN or a bridge.
  */
-int bg_interface_addresses(const struct bg_interface *interface, struct bg_guard *guard,
-			   bool *elsewhere);
+int bg_interface_describe(const struct bg_interface *interface, struct bg_guard *guard,
+			  bool *elsewhere);
 
 /* Whether the device takes VLAN tags off before XDP sees them. */
 bool bg_interface_strips_tags(const struct bg_interface *interface);
