@@ -1,12 +1,15 @@
 """`bloomgate run`: its configuration file, reloads, and filters that are not followed."""
 
+import fcntl
+import os
+import select
 import socket
 import sqlite3
 import threading
 
 import pytest
 
-from lab import SERVER4, memcached, redis, wait_until
+from lab import SERVER4, memcached, redis, resp, wait_until
 from lab.daemon import Daemon, section
 from lab.following import Asker, followed
 
@@ -214,19 +217,40 @@ def test_a_marked_filter_grows_when_it_is_full(host, tmp_path):
         assert host.absent("users", range(-1, 5000)) == ["-1"]
 
 
+class Systemd(socket.socket):
+    def __init__(self, path):
+        super().__init__(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self.bind(str(path))
+        self.settimeout(20)
+        self.env = {"NOTIFY_SOCKET": str(path)}
+
+    def until(self, message):
+        while not self.recv(100).startswith(message):
+            pass
+
+    def is_silent(self, seconds):
+        return not (select.select([self], [], [], seconds)[0] and self.recv(100))
+
+
 def test_systemd_is_told(host, tmp_path):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(str(tmp_path / "notify"))
-        systemd.settimeout(20)
-
-        def until(message):
-            while not systemd.recv(100).startswith(message):
-                pass
-
-        with started(host, USERS, env={"NOTIFY_SOCKET": str(tmp_path / "notify")}) as daemon:
-            until(b"READY=1")
-            until(b"WATCHDOG=1")
+    with Systemd(tmp_path / "notify") as systemd:
+        with started(host, USERS, env=systemd.env) as daemon:
+            systemd.until(b"READY=1")
+            systemd.until(b"WATCHDOG=1")
             daemon.reload()
-            until(b"RELOADING=1\nMONOTONIC_USEC=")
-            until(b"READY=1")
-        until(b"STOPPING=1")
+            systemd.until(b"RELOADING=1\nMONOTONIC_USEC=")
+            systemd.until(b"READY=1")
+        systemd.until(b"STOPPING=1")
+
+
+def test_the_watchdog_is_not_fed_while_a_thread_is_stuck(host, tmp_path):
+    with Systemd(tmp_path / "notify") as systemd, \
+            started(host, resp.config(), env=systemd.env) as daemon, resp.Client(host) as client:
+        lock = os.open(host.pin_root, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        client.sock.sendall(b"BF.RESERVE pets 0.01 10\n")
+        wait_until(lambda: systemd.is_silent(1) and "thread endpoint: stuck" in daemon.log(),
+                   "the watchdog to starve")
+        os.close(lock)
+        assert client.read() == "+OK"
+        systemd.until(b"WATCHDOG=1")

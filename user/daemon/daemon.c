@@ -1,36 +1,30 @@
 /* The main thread: signals and signs of life. It never waits for a server. */
 #include "daemon/daemon.h"
 
-#include <event2/event.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/pulse.h"
 #include "bloomgate.h"
 #include "daemon/notify.h"
 #include "daemon/reconciler.h"
+#include "daemon/worker.h"
 
-#define TICK_MICROSECONDS 250000
+#define TICK (250 * BG_MILLISECOND)
+#define STUCK_TICKS 12
 #define EXIT_ERROR 2
 
-struct daemon {
-	const struct bg_config *first;
-	const char *pin_root;
-	struct event_base *loop;
-	struct bg_reconciler *reconciler;
-	int result;
-};
-
-static void on_reload(evutil_socket_t number, short what, void *context)
+static void reload(struct bg_reconciler *reconciler, const struct bg_config *first,
+		   const char *pin_root)
 {
-	struct daemon *daemon = context;
-	const struct bg_config *first = daemon->first;
 	struct bg_config *config;
 
 	bg_notify_reloading();
-	config = bg_config_load(first->absolute.text, daemon->pin_root);
+	config = bg_config_load(first->absolute.text, pin_root);
 	if (config && !strcmp(config->daemon.pin_root, first->daemon.pin_root)) {
-		bg_reconciler_reload(daemon->reconciler, config);
+		bg_reconciler_reload(reconciler, config);
 	} else {
 		bg_log("not reloaded: %s",
 		       config ? "pin-root cannot change while the daemon runs" : bloomgate_error());
@@ -39,65 +33,54 @@ static void on_reload(evutil_socket_t number, short what, void *context)
 	bg_config_release(config);
 }
 
-static void on_stop(evutil_socket_t number, short what, void *context)
+static void feed_watchdog(struct bg_complaint *complaint)
 {
-	event_base_loopbreak(((struct daemon *)context)->loop);
-}
+	const char *stuck = bg_pulse_missing(STUCK_TICKS);
 
-static void on_tick(evutil_socket_t none, short what, void *context)
-{
-	struct daemon *daemon = context;
-
-	daemon->result = bg_reconciler_report(daemon->reconciler);
-	if (daemon->result)
-		event_base_loopbreak(daemon->loop);
-	else
+	bg_complain(complaint, "thread", stuck, stuck ? "stuck; restart if that lasts" : "");
+	if (!stuck)
 		bg_notify("WATCHDOG=1");
 }
 
 /* Every change is atomic, so a thread that some server keeps waiting can be left behind. */
-static void stop(struct daemon *daemon)
+static int stop(struct bg_reconciler *reconciler, int result)
 {
 	struct bg_path failure = bg_path("%s", bloomgate_error());
 
 	bg_notify("STOPPING=1");
-	if (!bg_reconciler_stop(daemon->reconciler)) {
-		if (daemon->result)
+	if (!bg_reconciler_stop(reconciler)) {
+		if (result)
 			bg_log("%s", failure.text);
-		_exit(daemon->result ? EXIT_ERROR : 0);
+		_exit(result ? EXIT_ERROR : 0);
 	}
-	bg_set_error("%s", failure.text);
+	return result ? bg_fail("%s", failure.text) : 0;
 }
 
 int bg_daemon_run(struct bg_config *config, const char *pin_root)
 {
-	static const struct timeval tick = {0, TICK_MICROSECONDS};
-	static const struct {
-		int signal;
-		event_callback_fn handle;
-	} handlers[] = {{SIGHUP, on_reload}, {SIGTERM, on_stop}, {SIGINT, on_stop}, {-1, on_tick}};
-	struct daemon daemon = {.first = config, .pin_root = pin_root, .loop = event_base_new()};
-	struct event *events[BG_COUNT(handlers)] = {0};
+	struct bg_complaint complaint = {""};
+	struct bg_reconciler *reconciler;
+	sigset_t awaited;
 
-	if (!daemon.loop)
-		return bg_fail_errno("cannot start the event loop");
+	/* Every other thread is started later, and inherits the mask. */
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGHUP);
+	sigaddset(&awaited, SIGINT);
+	sigaddset(&awaited, SIGTERM);
+	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; i < BG_COUNT(handlers) && !daemon.result; i++) {
-		bool timed = handlers[i].signal < 0;
+	reconciler = bg_reconciler_start(config);
+	if (!reconciler)
+		return -1;
+	while (!bg_reconciler_report(reconciler)) {
+		int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = TICK});
 
-		events[i] = event_new(daemon.loop, handlers[i].signal,
-				      EV_PERSIST | (timed ? 0 : EV_SIGNAL), handlers[i].handle,
-				      &daemon);
-		if (!events[i] || event_add(events[i], timed ? &tick : NULL))
-			daemon.result = bg_fail_errno("cannot start the event loop");
+		if (number == SIGHUP)
+			reload(reconciler, config, pin_root);
+		else if (number > 0)
+			return stop(reconciler, 0);
+		else
+			feed_watchdog(&complaint);
 	}
-	daemon.reconciler = daemon.result ? NULL : bg_reconciler_start(config);
-	if (daemon.reconciler) {
-		event_base_dispatch(daemon.loop);
-		stop(&daemon);
-	}
-	for (size_t i = 0; i < BG_COUNT(events) && events[i]; i++)
-		event_free(events[i]);
-	event_base_free(daemon.loop);
-	return daemon.reconciler ? daemon.result : -1;
+	return stop(reconciler, -1);
 }

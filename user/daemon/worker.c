@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -15,17 +14,13 @@
 
 int bg_worker_start(struct bg_worker *worker, const char *name, void *(*run)(void *), void *context)
 {
-	sigset_t all, earlier;
 	int cause;
 
 	worker->stopping = false;
 	worker->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (worker->bell < 0)
 		return bg_fail_errno("cannot start a thread");
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &earlier);
 	cause = pthread_create(&worker->thread, NULL, run, context);
-	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 	if (cause) {
 		close(worker->bell);
 		errno = cause;

@@ -12,7 +12,6 @@ struct bg_worker {
 	bool stopping;
 };
 
-/* The thread takes no signals. */
 int bg_worker_start(struct bg_worker *worker, const char *name, void *(*run)(void *),
 		    void *context);
 

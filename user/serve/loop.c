@@ -1,17 +1,18 @@
 #include "serve/loop.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
-static void run_task(int fd, short events, void *context)
+/* Also called after a second without a ring. */
+static void on_bell(int fd, short events, void *context)
 {
 	struct bg_loop *loop = context;
 	eventfd_t rings;
 
+	bg_pulse_beat(&loop->pulse);
 	if (eventfd_read(fd, &rings))
 		return;
 	loop->task(loop->context);
@@ -31,28 +32,28 @@ int bg_loop_open(struct bg_loop *loop)
 		event_config_free(config);
 	}
 	if (loop->base && fd >= 0)
-		loop->bell = event_new(loop->base, fd, EV_READ | EV_PERSIST, run_task, loop);
+		loop->bell = event_new(loop->base, fd, EV_READ | EV_PERSIST, on_bell, loop);
 	if (!loop->bell && fd >= 0)
 		close(fd);
-	if (!loop->bell || event_add(loop->bell, NULL))
+	if (!loop->bell || event_add(loop->bell, &(struct timeval){.tv_sec = 1}))
 		return bg_fail_errno("cannot make an event loop");
 	return 0;
 }
 
-static void *run(void *base)
+static void *run(void *context)
 {
-	event_base_dispatch(base);
+	struct bg_loop *loop = context;
+
+	bg_pulse_start(&loop->pulse, loop->thread_name);
+	event_base_dispatch(loop->base);
+	bg_pulse_stop(&loop->pulse);
 	return NULL;
 }
 
 int bg_loop_start(struct bg_loop *loop, const char *thread_name)
 {
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&loop->thread, NULL, run, loop->base);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	loop->thread_name = thread_name;
+	errno = pthread_create(&loop->thread, NULL, run, loop);
 	if (errno)
 		return bg_fail_errno("cannot start a thread");
 	pthread_setname_np(loop->thread, thread_name);

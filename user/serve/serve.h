@@ -9,7 +9,7 @@ int bg_serve_verify(const struct bg_options *daemon);
 
 /*
  * Starts serving, or changes what is served with no gap; on failure all stays as it was. The work
- * is done in threads of its own, with signals blocked, on a copy of the options.
+ * is done in threads of its own, on a copy of the options.
  */
 int bg_serve_apply(const struct bg_options *daemon);
 
