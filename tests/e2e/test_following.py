@@ -1,6 +1,7 @@
 """Following one PostgreSQL: what writers, migrations and administrators do to a table."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import time
@@ -386,6 +387,53 @@ def test_an_idle_filter_writes_nothing_and_wakes_when_asked(shop):
         shop.expect([7])
 
 
+@MODES
+def test_heartbeats_write_nothing_while_the_log_stands_still(shop, mode):
+    def stays_armed_with_no_write():
+        position = "SELECT pg_current_wal_insert_lsn()"
+        before = shop.sql(position)
+        time.sleep(0.4)
+        return shop.host.absent("users", [-1]) and shop.sql(position) == before
+
+    with shop.follow(idle_after=0, **mode):
+        wait_until(stays_armed_with_no_write, "a lease that needed no write")
+
+
+@MODES
+def test_a_stalled_stream_ends_the_lease_although_queries_are_answered(shop, mode):
+    with shop.follow(**mode):
+        ((sender,),) = shop.sql("SELECT active_pid FROM pg_replication_slots"
+                                " WHERE database = current_database()")
+        os.kill(sender, signal.SIGSTOP)
+        try:
+            shop.app.execute("INSERT INTO users VALUES (7)")
+            shop.expect([7], absent=[])
+        finally:
+            os.kill(sender, signal.SIGCONT)
+        shop.expect([7])
+
+
+def test_a_new_daemon_ends_the_lease_that_a_killed_one_left(shop):
+    with shop.follow(max_staleness="1h") as daemon:
+        daemon.kill()
+        shop.sql(setup_sql(followed(shop.url)))
+        shop.session().execute("INSERT INTO users VALUES (7)")
+        shop.app.execute("BEGIN; INSERT INTO users VALUES (8)")
+        daemon.path.write_text(followed(shop.url))
+        daemon.start()
+        shop.expect_unarmed("waiting for transaction")
+
+
+def test_a_reload_that_gives_the_key_type_reaches_the_follower(shop):
+    shop.app.execute("CREATE TABLE users (id numeric); INSERT INTO users VALUES (1)")
+    shop.text = followed(shop.url)
+    shop.sql(setup_sql(shop.text))
+    with Daemon(shop.host, shop.text) as daemon:
+        shop.expect_unarmed("key-type")
+        daemon.reload(shop.text + "key-type = bytes\n")
+        shop.expect([1])
+
+
 def test_a_reload_that_resizes_keeps_the_stream(shop):
     slots = "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
     with shop.follow(**SLOW) as daemon:
@@ -402,7 +450,8 @@ def test_the_slot_advances_but_never_counts_as_a_standby(server, shop):
             " pg_stat_replication ON pid = active_pid WHERE database = current_database()")
     with shop.follow(), contextlib.ExitStack() as stack:
         before = shop.sql(slot)[0][0]
-        wait_until(lambda: shop.sql(slot)[0][0] != before, "the slot to advance")
+        wait_until(lambda: shop.sql(f"UPDATE users SET name = 'x'; {slot}")[0][0] != before,
+                   "the slot to advance")
         stack.callback(server.sql, "SELECT pg_reload_conf()")
         stack.callback(server.sql, "ALTER SYSTEM RESET synchronous_standby_names")
         server.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")

@@ -4,6 +4,7 @@ tests/bench/following.py does the same for longer.
 """
 
 import contextlib
+import threading
 
 import lab
 from lab import postgres, wait_until
@@ -67,3 +68,30 @@ def test_failover_to_a_promoted_standby(host):
                 assert host.absent("users", [1, 2]) == []
                 wait_until(lambda: host.absent("users", [3]), "the filter to arm again")
                 assert host.absent("users", [1, 2]) == []
+
+
+def test_a_slot_that_cannot_advance_is_renewed_and_confirms_no_commit(host):
+    slots = "SELECT slot_name FROM pg_replication_slots"
+    waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    with postgres.Server(host, wal_level="logical", synchronous_standby_names="*",
+                         synchronous_commit="local", max_wal_size="32MB",
+                         min_wal_size="32MB") as database:
+        database.sql("CREATE TABLE users (id int)")
+        with follow(host, database, followed(database.url(), idle_after=0)) as daemon:
+            cursor = database.connect().cursor()
+            cursor.execute("SET synchronous_commit = remote_write")
+            writer = threading.Thread(target=cursor.execute, args=["INSERT INTO users VALUES (1)"])
+            writer.start()
+            ((pid,),) = wait_until(lambda: database.sql(waiting), "a commit that needs a standby")
+            first = database.sql(slots)
+            for key in (2, 3, 4):
+                database.sql(f"INSERT INTO users VALUES ({key})")
+                database.sql("SELECT pg_switch_wal()")
+            wait_until(lambda: database.sql(slots) != first, "the slot to go")
+            assert "renewing the slot" in daemon.log()
+            assert database.sql(waiting) == [(pid,)]
+            database.sql("SELECT pg_cancel_backend(%s)", pid)
+            writer.join()
+            wait_until(lambda: host.absent("users", range(1, 6)) == ["5"], "the filter to arm")
+            assert database.sql("SELECT flush_lsn FROM pg_stat_replication") == [(None,)]
+            assert "is now a synchronous standby" not in database.log.read_text()

@@ -53,9 +53,8 @@ static int on_pause(void *context, const char *waiting_for)
 /* Fails unless the setup and the table are still as the follower knew them at the start. */
 static int confirm(struct catch_up *job)
 {
-	u64 asked = bg_now();
+	u64 asked = bg_trust_confirm(job->trust);
 
-	bg_trust_confirm(job->trust);
 	while (bg_trust_standing(job->trust).confirmed < asked) {
 		if (on_pause(job, NULL))
 			return -1;

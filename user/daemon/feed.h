@@ -15,7 +15,7 @@ struct bg_nonce {
 	char text[33];
 };
 
-/* What a feed calls. Keys and heartbeats come in the order in which the database logged them. */
+/* What a feed calls. A heartbeat comes only after every key that was logged before it was sent. */
 struct bg_listener {
 	void (*key)(struct bg_listener *listener, const void *key, size_t len);
 	void (*heartbeat)(struct bg_listener *listener, const void *nonce, size_t len);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
+#include "base/pulse.h"
 #include "filter/live.h"
 
 #define DEFAULT_IDLE_AFTER (10 * BG_SECOND)
@@ -28,6 +28,7 @@ struct beat {
 struct bg_follower {
 	struct bg_listener listener; /* first, so that it leads back here */
 	struct bg_worker worker;
+	struct bg_pulse pulse; /* only while it streams: connecting may rightly take long */
 	struct bg_trust trust;
 	struct bg_config *config;
 	const struct bg_options *options;
@@ -35,8 +36,10 @@ struct bg_follower {
 	struct bg_feed feed;
 	struct beat beats[BEATS_IN_FLIGHT];
 	u64 beats_sent, beats_back;
-	u64 beaten_at, inspected_at, inspection_time, heard_at, timely_at, round_trip,
-		deleted_before;
+	/* When the last heartbeat, inspection, and heartbeat after an inspection were sent. */
+	u64 beaten_at, inspected_at, confirming_at;
+	u64 heard_at, timely_at; /* when the stream last spoke, and last brought a lease in time */
+	u64 inspection_time, round_trip, deleted_before;
 	bool inspecting, heard, flowing;
 	struct bg_complaint complaint;
 };
@@ -76,14 +79,14 @@ static void on_heartbeat(struct bg_listener *listener, const void *nonce, size_t
 	}
 }
 
-static int draw(struct bg_nonce *nonce)
+static struct bg_nonce draw_nonce(void)
 {
+	struct bg_nonce nonce;
 	u64 random[2];
 
-	if (getrandom(random, sizeof(random), 0) != sizeof(random))
-		return bg_fail_errno("cannot draw a nonce");
-	snprintf(nonce->text, sizeof(nonce->text), "%016llx%016llx", random[0], random[1]);
-	return 0;
+	arc4random_buf(random, sizeof(random));
+	snprintf(nonce.text, sizeof(nonce.text), "%016llx%016llx", random[0], random[1]);
+	return nonce;
 }
 
 static bool is_expecting(const struct bg_follower *follower)
@@ -149,7 +152,8 @@ static int speak(struct bg_follower *follower, u64 now, u64 *until)
 		return 0;
 	if (follower->inspecting)
 		follower->inspection_time = now - follower->inspected_at;
-	confirm = room && __atomic_exchange_n(&follower->trust.confirm, false, __ATOMIC_SEQ_CST);
+	confirm = room && follower->confirming_at <
+				  __atomic_load_n(&follower->trust.confirm_from, __ATOMIC_SEQ_CST);
 	beating = confirm || (room && active && now >= beat_at);
 	/* Heartbeats wait for an inspection, so a slow one comes seldom. Without triggers, only
 	 * inspections notice DDL. */
@@ -161,10 +165,11 @@ static int speak(struct bg_follower *follower, u64 now, u64 *until)
 	if (inspect)
 		follower->inspected_at = now;
 	if (beating) {
-		*beat = (struct beat){.sent = follower->beaten_at = now, .inspected = inspect};
+		*beat = (struct beat){draw_nonce(), now, inspect};
 		follower->beats_sent++;
-		if (draw(&beat->nonce))
-			return -1;
+		follower->beaten_at = now;
+		if (inspect)
+			follower->confirming_at = now;
 	} else if (room && active) {
 		*until = BG_MIN(*until, beat_at);
 	}
@@ -192,6 +197,7 @@ static int stream(struct bg_follower *follower)
 		int more = follower->kind->receive(&follower->feed);
 		u64 now = bg_now(), until = now + IDLE_GLANCE;
 
+		bg_pulse_beat(&follower->pulse);
 		if (follower->heard || !is_expecting(follower))
 			follower->heard_at = now;
 		follower->heard = false;
@@ -238,16 +244,21 @@ static void set_streaming(struct bg_follower *follower, bool streaming)
 static int follow_once(struct bg_follower *follower)
 {
 	struct bg_feed *feed = &follower->feed;
+	int result;
 
-	*feed = (struct bg_feed){.options = follower->options, .listener = &follower->listener};
-	if (draw(&feed->name) ||
-	    follower->kind->open(feed, &(struct bg_patience){pause_opening, follower}))
+	*feed = (struct bg_feed){.options = follower->options,
+				 .listener = &follower->listener,
+				 .name = draw_nonce()};
+	if (follower->kind->open(feed, &(struct bg_patience){pause_opening, follower}))
 		return -1;
 	follower->beats_back = follower->beats_sent;
 	follower->deleted_before = feed->deleted;
 	set_trouble(follower, "");
 	set_streaming(follower, true);
-	return stream(follower);
+	bg_pulse_start(&follower->pulse, "follower");
+	result = stream(follower);
+	bg_pulse_stop(&follower->pulse);
+	return result;
 }
 
 static void *run(void *context)
@@ -288,6 +299,8 @@ struct bg_follower *bg_follower_start(struct bg_config *config, const struct bg_
 			  .lock = PTHREAD_MUTEX_INITIALIZER,
 			  .standing.trouble = "connecting to the database"},
 	};
+	/* A daemon that was killed leaves its lease, which may rest on another table or mode. */
+	bg_lease(filter, 0);
 	if (bg_worker_start(&follower->worker, "follower", run, follower)) {
 		free(follower);
 		return NULL;

@@ -86,8 +86,8 @@ static void set_follower(struct bg_keeper *keeper, struct bg_follower *follower)
 
 static void take_reload(struct bg_keeper *keeper)
 {
-	static const char *const followed_by[] = {"source",   "table",	       "column",
-						  "new-keys", "max-staleness", "idle-after"};
+	static const char *const followed_by[] = {
+		"source", "table", "column", "key-type", "new-keys", "max-staleness", "idle-after"};
 	const struct bg_section *earlier = keeper->section;
 	struct bg_config *released = NULL;
 

@@ -64,10 +64,13 @@ struct bg_standing bg_trust_standing(struct bg_trust *trust)
 	return standing;
 }
 
-void bg_trust_confirm(struct bg_trust *trust)
+u64 bg_trust_confirm(struct bg_trust *trust)
 {
-	__atomic_store_n(&trust->confirm, true, __ATOMIC_SEQ_CST);
+	u64 now = bg_now();
+
+	__atomic_store_n(&trust->confirm_from, now, __ATOMIC_SEQ_CST);
 	bg_worker_wake(trust->follower);
+	return now;
 }
 
 void bg_trust_resume(struct bg_trust *trust, u64 doubts)

@@ -25,7 +25,8 @@ struct bg_standing {
 struct bg_trust {
 	struct bloomgate *filter;
 	struct bg_worker *follower, *builder;
-	bool marking, confirm; /* atomic */
+	bool marking;	  /* atomic */
+	u64 confirm_from; /* atomic: `confirmed` is to reach this time */
 
 	pthread_mutex_t lock; /* for the rest, and for every write of the lease */
 	struct bg_standing standing;
@@ -42,8 +43,8 @@ u64 bg_trust_doubt_locked(struct bg_trust *trust, const char *why);
 void bg_trust_mark(struct bg_trust *trust, const void *key, size_t len);
 void bg_trust_renew(struct bg_trust *trust, u64 until, u64 inspected);
 
-/* Asks the follower for an inspection and a heartbeat, which show in `confirmed`. */
-void bg_trust_confirm(struct bg_trust *trust);
+/* Asks the follower for an inspection and a heartbeat. Returns what `confirmed` then reaches. */
+u64 bg_trust_confirm(struct bg_trust *trust);
 
 /* A build has begun, or has been swapped in. Neither does anything if there are newer doubts. */
 void bg_trust_resume(struct bg_trust *trust, u64 doubts);

@@ -15,8 +15,7 @@
 #include "source/database.h"
 
 #define OLDEST_VERSION 140000 /* the first whose pgoutput carries messages */
-#define UNRELEASED_MAX (1ULL << 30)
-#define FULL_READ 4096 /* libpq reads at least twice this at a time, if it is there */
+#define FULL_READ 4096	      /* libpq reads at least twice this at a time, if it is there */
 #define GLANCE_MILLISECONDS 50
 
 /* Only a flush sends a heartbeat on its way, and no standby needs to see it. */
@@ -25,16 +24,22 @@ static const char session_sql[] =
 	"SET statement_timeout = 0; SET idle_session_timeout = 0; SET lock_timeout = '3s';"
 	"SET jit = off; SET plan_cache_mode = force_generic_plan";
 
-/* Event triggers do not fire for themselves, so each heartbeat looks at them. */
+/*
+ * If the log ends where the stream stands ($3), no key is on its way: the answer is NULL, and
+ * serves as the heartbeat with no write and no flush. Event triggers do not fire for themselves,
+ * so each heartbeat looks at them.
+ */
 static const char heartbeat_sql[] =
-	"SELECT pg_logical_emit_message(true, '" BG_PG_HEARTBEAT
-	"', $1::text) WHERE NOT $2::boolean"
-	" OR (SELECT count(*) = 2 FROM pg_event_trigger"
+	"SELECT CASE WHEN pg_current_wal_insert_lsn() <> $3::pg_lsn"
+	" THEN pg_logical_emit_message(true, '" BG_PG_HEARTBEAT "', $1::text) END"
+	" WHERE NOT $2::boolean OR (SELECT count(*) = 2 FROM pg_event_trigger"
 	"  WHERE evtname IN ('bloomgate_ddl_start', 'bloomgate_ddl_end') AND evtenabled = 'A')";
 
+/* After the shape: the rows deleted, and how much log the slot may hold if it cannot advance. */
 static const char inspection_sql[] =
 	", (SELECT sum(pg_stat_get_tuples_deleted(oid)) FROM tree),"
-	" strpos(current_setting('synchronous_standby_names'), '*') > 0";
+	" CASE WHEN strpos(current_setting('synchronous_standby_names'), '*') > 0"
+	" THEN pg_size_bytes(current_setting('max_wal_size')) END";
 
 struct postgres_feed {
 	struct bg_source source;
@@ -43,7 +48,7 @@ struct postgres_feed {
 	struct bg_phrase tag;
 	char shape[65];
 	bool inspecting;
-	struct bg_nonce queued; /* the heartbeat that follows the inspection, or empty */
+	struct bg_nonce nonce; /* of the heartbeat that is being sent, or follows the inspection */
 	u64 inspected_position, released_position;
 };
 
@@ -52,33 +57,37 @@ struct postgres_feed {
  * is taken for a standby: writers would wait for us, in place of the real one. So we report none,
  * except for a moment to release the log that was written before an inspection found no `*`.
  */
-static int report_position(struct postgres_feed *self, u64 flushed)
+static int queue_report(const struct postgres_feed *self, u64 written, u64 flushed)
 {
-	u64 positions[] = {htobe64(self->stream.position), htobe64(flushed)};
+	u64 positions[] = {htobe64(written), htobe64(flushed)};
 	char update[1 + 4 * sizeof(u64) + 1] = {'r'};
 
 	memcpy(update + 1, positions, sizeof(positions));
+	return bg_pq.PQputCopyData(self->replication, update, sizeof(update)) == 1 ? 0 : -1;
+}
+
+/* `released`, unless 0, is all that is claimed in that moment: a later commit may be waiting. */
+static int report(struct postgres_feed *self, u64 released)
+{
 	self->stream.reply_wanted = false;
-	if (bg_pq.PQputCopyData(self->replication, update, sizeof(update)) != 1 ||
-	    (!flushed && bg_pq.PQflush(self->replication)))
+	if ((released && queue_report(self, released, released)) ||
+	    queue_report(self, self->stream.position, 0) || bg_pq.PQflush(self->replication))
 		return bg_pg_fail(self->replication, NULL);
 	return 0;
 }
 
-static int release_log(struct postgres_feed *self, bool any_standby_counts)
+/* `held_max` is 0 if the slot may advance. */
+static int release_log(struct postgres_feed *self, u64 held_max)
 {
 	if (!self->released_position)
 		self->released_position = self->inspected_position;
-	if (self->inspected_position == self->released_position)
+	if (self->inspected_position - self->released_position <= held_max)
 		return 0;
-	if (any_standby_counts)
-		return self->inspected_position - self->released_position < UNRELEASED_MAX
-			       ? 0
-			       : bg_fail("renewing the slot, which cannot advance while "
-					 "synchronous_standby_names has a *; name the standbys "
-					 "there");
+	if (held_max)
+		return bg_fail("renewing the slot, which cannot advance while "
+			       "synchronous_standby_names has a *; name the standbys there");
 	self->released_position = self->inspected_position;
-	return report_position(self, self->released_position) ? -1 : report_position(self, 0);
+	return report(self, self->released_position);
 }
 
 static int take_inspection(struct bg_feed *feed, const PGresult *result)
@@ -91,23 +100,28 @@ static int take_inspection(struct bg_feed *feed, const PGresult *result)
 		snprintf(self->shape, sizeof(self->shape), "%s", shape);
 	if (strcmp(shape, self->shape) != 0)
 		return bg_fail("the table or its setup was changed or rewritten; starting afresh");
-	return release_log(self, *bg_pq.PQgetvalue(result, 0, 2) == 't');
+	return release_log(self, strtoull(bg_pq.PQgetvalue(result, 0, 2), NULL, 10));
 }
 
 static int send_postgres(struct bg_feed *feed, bool inspect, const struct bg_nonce *nonce)
 {
 	struct postgres_feed *self = feed->handle;
 	const struct bg_postgres *table = self->source.handle;
+	u64 position = self->stream.position;
+	struct bg_phrase lsn;
 	const char *inspection[] = {table->table, feed->options->column};
-	const char *heartbeat[] = {nonce ? nonce->text : NULL, self->stream.column ? "f" : "t"};
+	const char *heartbeat[] = {nonce ? nonce->text : NULL, self->stream.column ? "f" : "t",
+				   lsn.text};
 
-	if (!bg_pq.PQsendQueryPrepared(self->control, inspect ? "inspection" : "heartbeat", 2,
+	snprintf(lsn.text, sizeof(lsn.text), "%X/%X", (u32)(position >> 32), (u32)position);
+	if (!bg_pq.PQsendQueryPrepared(self->control, inspect ? "inspection" : "heartbeat",
+				       inspect ? BG_COUNT(inspection) : BG_COUNT(heartbeat),
 				       inspect ? inspection : heartbeat, NULL, NULL, 0))
 		return bg_pg_fail(self->control, NULL);
 	feed->busy = true;
 	self->inspecting = inspect;
-	self->inspected_position = self->stream.position;
-	self->queued = inspect && nonce ? *nonce : (struct bg_nonce){0};
+	self->inspected_position = position;
+	self->nonce = nonce ? *nonce : (struct bg_nonce){0};
 	return 0;
 }
 
@@ -122,6 +136,9 @@ static int take_result(struct bg_feed *feed, PGresult *result)
 		failed = bg_fail("an event trigger of the setup was dropped or disabled");
 	else if (self->inspecting)
 		failed = take_inspection(feed, result);
+	else if (bg_pq.PQgetisnull(result, 0, 0))
+		feed->listener->heartbeat(feed->listener, self->nonce.text,
+					  strlen(self->nonce.text));
 	bg_pq.PQclear(result);
 	return failed;
 }
@@ -129,7 +146,6 @@ static int take_result(struct bg_feed *feed, PGresult *result)
 static int receive_results(struct bg_feed *feed)
 {
 	struct postgres_feed *self = feed->handle;
-	struct bg_nonce queued = self->queued;
 
 	if (!bg_pq.PQconsumeInput(self->control))
 		return bg_pg_fail(self->control, NULL);
@@ -140,7 +156,9 @@ static int receive_results(struct bg_feed *feed)
 		if (result && take_result(feed, result))
 			return -1;
 	}
-	return !feed->busy && *queued.text ? send_postgres(feed, false, &queued) : 0;
+	if (feed->busy || !self->inspecting || !*self->nonce.text)
+		return 0;
+	return send_postgres(feed, false, &self->nonce);
 }
 
 static int fail_stream(PGconn *replication)
@@ -171,7 +189,7 @@ static int receive_postgres(struct bg_feed *feed)
 	if (len < 0)
 		return len == -1 ? fail_stream(self->replication)
 				 : bg_pg_fail(self->replication, NULL);
-	if ((self->stream.reply_wanted && report_position(self, 0)) || receive_results(feed))
+	if ((self->stream.reply_wanted && report(self, 0)) || receive_results(feed))
 		return -1;
 	return total >= FULL_READ;
 }
@@ -246,7 +264,8 @@ static int start_stream(struct bg_feed *feed, const struct bg_patience *patience
 	    bg_pg_run(self->replication, "SET wal_sender_timeout = '20s'; SET lock_timeout = 0") ||
 	    bg_pg_wait_out(&self->source, NULL, patience) ||
 	    run_patiently(self->replication, create.text, patience) ||
-	    bg_pg_run(self->replication, start.text))
+	    bg_pg_run(self->replication, start.text) ||
+	    bg_pg_verify_same_server(&self->source, &feed->name))
 		return -1;
 	feed->fds[0] = bg_pq.PQsocket(self->replication);
 	feed->fds[1] = bg_pq.PQsocket(self->control);

@@ -120,7 +120,7 @@ struct bg_phrase bg_pg_slot_name(const struct bg_source *source, const struct bg
 	return name;
 }
 
-static int verify_same_server(const struct bg_source *source, const struct bg_nonce *stream)
+int bg_pg_verify_same_server(const struct bg_source *source, const struct bg_nonce *stream)
 {
 	struct bg_phrase found;
 
@@ -139,7 +139,7 @@ int bg_pg_wait_out(struct bg_source *source, const struct bg_nonce *stream,
 	struct bg_phrase ours, oldest;
 	u64 began = bg_now();
 
-	if ((stream && verify_same_server(source, stream)) ||
+	if ((stream && bg_pg_verify_same_server(source, stream)) ||
 	    ask(source, "SELECT pg_current_xact_id()", NULL, &ours))
 		return -1;
 	while (!ask(source, "SELECT x FROM pg_snapshot_xmin(pg_current_snapshot()) x WHERE x < $1",

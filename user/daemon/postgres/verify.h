@@ -10,6 +10,9 @@ int bg_pg_verify_setup(const struct bg_source *source, u64 *notice);
 /* The table is in the name, so that finding the slot also shows that both mean the same table. */
 struct bg_phrase bg_pg_slot_name(const struct bg_source *source, const struct bg_nonce *stream);
 
+/* Fails unless the source's connection sees the stream's slot. */
+int bg_pg_verify_same_server(const struct bg_source *source, const struct bg_nonce *stream);
+
 /* As bg_feed_kind's wait_out. `stream` may be NULL. */
 int bg_pg_wait_out(struct bg_source *source, const struct bg_nonce *stream,
 		   const struct bg_patience *patience);
