@@ -139,6 +139,16 @@ def test_a_pipeline_is_answered_in_order(host, served):
         assert client.read() == ":1" and "Bad multi-bulk length" in client.read()
 
 
+def test_a_bad_key_in_a_pipeline_fails_alone(host, served):
+    keys = [key for user in range(2000, 2100) for key in (user, user, "word")[:2 + user % 7 // 6]]
+    with resp.Client(host) as client:
+        client.sock.sendall(b"".join(command("BF.ADD", "users", key) for key in keys))
+        assert [client.read()[:4] for _ in keys] == [
+            "-ERR" if key == "word" else ":0" if key == last else ":1"
+            for last, key in zip([None, *keys], keys)]
+    assert host.absent("users", range(2000, 2101)) == ["2100"]
+
+
 def test_redis_py(host, served):
     with host.inside(), redis.Redis(port=resp.PORT, client_name="app") as client:
         bloom = client.bf()

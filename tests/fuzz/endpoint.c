@@ -8,8 +8,7 @@
 #include "serve/session.h"
 #include "support/fuzz.h"
 
-/* No filter may be made, and the one that there is has every bit set, so no input changes another.
- */
+/* No filter may be made, and the only one has every bit set, so no input changes another. */
 static struct bg_serve_settings settings = {.root = {PIN_ROOT}};
 static struct bg_filters filters = {.settings = &settings};
 

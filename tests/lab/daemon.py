@@ -13,6 +13,12 @@ def section(heading, **options):
                                       for name, value in options.items())
 
 
+def cpu_seconds(*pids):
+    """Of all the threads that these processes have now."""
+    return sum(int(task.read_text().split()[0]) for pid in pids
+               for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 class Daemon:
     """Runs until stop(), or the end of a `with`; either checks that it exits cleanly."""
 

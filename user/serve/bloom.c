@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "filter/live.h"
 #include "filter/sizing.h"
-#include "serve/checks.h"
 #include "serve/command.h"
 #include "serve/counters.h"
 
@@ -16,21 +16,39 @@
 
 /* How to make a filter that is missing. */
 struct recipe {
-	s64 capacity; /* 0 means not to */
+	s64 capacity;
 	double fp_rate;
 };
 
 static const struct recipe default_recipe = {DEFAULT_CAPACITY, BG_DEFAULT_FP_RATE};
 
+/* A filter that is missing or not armed never says 0. */
 void bg_resp_bf_exists(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
-	bg_check_keys(session, words, words + 1, 1);
+	struct bloomgate *filter = bg_filters_find(session->filters, words);
+	bool maybe[BATCH];
+	u64 absent = 0;
+
+	for (size_t at = 1; at < count; at += BATCH) {
+		size_t some = BG_MIN(count - at, BATCH);
+
+		if (filter)
+			bloomgate_check_many(filter, words + at, some, maybe);
+		else
+			memset(maybe, true, some);
+		for (size_t i = 0; i < some; i++)
+			absent += !maybe[i];
+		bg_reply_booleans(&session->replies, maybe, some);
+	}
+	bg_counter_add(absent, absent);
+	bg_counter_add(maybe, filter ? count - 1 - absent : 0);
+	bg_counter_add(missing, filter ? 0 : count - 1);
 }
 
 void bg_resp_bf_mexists(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
 	bg_reply_array(&session->replies, count - 1);
-	bg_check_keys(session, words, words + 1, count - 1);
+	bg_resp_bf_exists(session, words, count);
 }
 
 static struct bloomgate *find(struct bg_session *session, const struct bloomgate_key *name)
@@ -48,7 +66,7 @@ static struct bloomgate *find_or_create(struct bg_session *session,
 {
 	struct bloomgate *filter = find(session, name);
 
-	if (filter || errno != ENOENT || !recipe.capacity)
+	if (filter || errno != ENOENT)
 		return filter;
 	if (bg_filters_create(session->filters, name, (u64)recipe.capacity, recipe.fp_rate) &&
 	    errno != EEXIST && errno != EBUSY)
@@ -56,36 +74,51 @@ static struct bloomgate *find_or_create(struct bg_session *session,
 	return find(session, name);
 }
 
-/* The reply is written only when every mark has been made. */
-static void mark(struct bg_session *session, const struct bloomgate_key *name, struct recipe recipe,
-		 const struct bloomgate_key *keys, size_t count, bool as_array)
+/* Replies only when every mark has been made; on failure that is left to the caller. */
+static int mark(struct bg_replies *replies, struct bloomgate *filter,
+		const struct bloomgate_key *keys, size_t count, bool as_array)
 {
-	struct bloomgate *filter = find_or_create(session, name, recipe);
 	bool few[BATCH], *fresh = count <= BATCH ? few : malloc(count);
+	int result = fresh ? bloomgate_mark_many(filter, keys, count, fresh)
+			   : bg_fail_errno("cannot mark the keys");
 
-	if (!fresh)
-		bg_set_errno_error("cannot mark the keys");
-	if (!fresh || !filter || bloomgate_mark_many(filter, keys, count, fresh)) {
-		bg_reply_failure(&session->replies);
-		bg_counter_add(failed_marks, count);
-	} else {
+	if (!result) {
 		if (as_array)
-			bg_reply_array(&session->replies, count);
-		bg_reply_booleans(&session->replies, fresh, count);
+			bg_reply_array(replies, count);
+		bg_reply_booleans(replies, fresh, count);
 		bg_counter_add(marks, count);
 	}
 	if (fresh != few)
 		free(fresh);
+	return result;
 }
 
+/* `filter` is NULL after a failure. */
+static void mark_or_refuse(struct bg_replies *replies, struct bloomgate *filter,
+			   const struct bloomgate_key *keys, size_t count, bool as_array)
+{
+	if (filter && !mark(replies, filter, keys, count, as_array))
+		return;
+	bg_reply_failure(replies);
+	bg_counter_add(failed_marks, count);
+}
+
+/* Each key is a request of its own, so one that is refused must not take the others with it. */
 void bg_resp_bf_add(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
-	mark(session, words, default_recipe, words + 1, 1, false);
+	struct bloomgate *filter = bg_filters_find(session->filters, words);
+
+	if (filter && !mark(&session->replies, filter, words + 1, count - 1, false))
+		return;
+	for (size_t i = 1; i < count; i++)
+		mark_or_refuse(&session->replies, find_or_create(session, words, default_recipe),
+			       words + i, 1, false);
 }
 
 void bg_resp_bf_madd(struct bg_session *session, const struct bloomgate_key *words, size_t count)
 {
-	mark(session, words, default_recipe, words + 1, count - 1, true);
+	mark_or_refuse(&session->replies, find_or_create(session, words, default_recipe), words + 1,
+		       count - 1, true);
 }
 
 /* These return the error to reply with, or NULL. */
@@ -143,8 +176,10 @@ void bg_resp_bf_insert(struct bg_session *session, const struct bloomgate_key *w
 	else if (at + 1 >= count)
 		bg_reply_wrong_arity(&session->replies, "bf.insert");
 	else
-		mark(session, words, create ? recipe : (struct recipe){0}, words + at + 1,
-		     count - at - 1, true);
+		mark_or_refuse(&session->replies,
+			       create ? find_or_create(session, words, recipe)
+				      : find(session, words),
+			       words + at + 1, count - at - 1, true);
 }
 
 void bg_resp_bf_reserve(struct bg_session *session, const struct bloomgate_key *words, size_t count)

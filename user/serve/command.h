@@ -4,7 +4,10 @@
 
 #include "serve/session.h"
 
-/* Writes exactly one reply. `words` are those after the command's name. */
+/*
+ * `words` are those after the command's name. Writes exactly one reply, except that BF.EXISTS and
+ * BF.ADD may get the keys of several requests, and write one for each.
+ */
 typedef void bg_resp_command(struct bg_session *session, const struct bloomgate_key *words,
 			     size_t count);
 

@@ -4,8 +4,7 @@
 
 #include "serve/counters.h"
 
-/* A family, whose samples are the `member` of some objects. One that ends in _total is a counter.
- */
+/* Its samples are the `member` of some objects. One that ends in _total is a counter. */
 struct family {
 	const char *name, *member, *help;
 };

@@ -10,8 +10,7 @@
 struct bg_replies {
 	struct evbuffer *buffer;
 	bool resp3;
-	bool broken; /* one was lost, so none of the others may be sent: they would be out of step
-		      */
+	bool broken; /* one was lost, and the others would be out of step */
 };
 
 void bg_reply_status(struct bg_replies *replies, const char *text);

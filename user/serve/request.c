@@ -130,7 +130,7 @@ int bg_requests_feed(struct bg_requests *requests, const void *bytes, size_t len
 }
 
 /* Reads "$12\r\n" or the like, with at most three digits. The buffer's NUL stops it at the end. */
-static char *read_small_header(char *at, char type, size_t *number)
+BG_INLINE char *read_small_header(char *at, char type, size_t *number)
 {
 	const char *digits = at + 1;
 
@@ -141,6 +141,17 @@ static char *read_small_header(char *at, char type, size_t *number)
 	return *number && *digits != '0' && at[0] == '\r' && at[1] == '\n' ? at + 2 : NULL;
 }
 
+BG_INLINE char *read_small_word(char *at, const char *end, struct bloomgate_key *word)
+{
+	size_t len;
+
+	at = read_small_header(at, '$', &len);
+	if (!at || len + 2 > (size_t)(end - at))
+		return NULL;
+	*word = (struct bloomgate_key){at, len};
+	return at + len + 2;
+}
+
 /*
  * Takes a small request that has come whole, where it lies. For a pipelined BF.EXISTS, hiredis's
  * callbacks and the copies would cost three times as much as the lookup. All else is left to it.
@@ -149,26 +160,42 @@ static bool read_in_place(struct bg_requests *requests)
 {
 	redisReader *reader = requests->reader;
 	struct bloomgate_key *words = requests->request.words;
-	const char *end = reader->buf + reader->len;
-	size_t count = 0, len;
+	size_t count = 0, head_len = 0;
 	char *start = reader->buf + reader->pos, *at = read_small_header(start, '*', &count);
 
-	if (!at || count > BG_MIN(requests->room, requests->limits.words))
+	if (count > BG_MIN(requests->room, requests->limits.words))
 		return false;
-	for (size_t i = 0; i < count; i++) {
-		at = read_small_header(at, '$', &len);
-		if (!at || len + 2 > (size_t)(end - at))
-			return false;
-		words[i] = (struct bloomgate_key){at, len};
-		at += len + 2;
+	for (size_t i = 0; at && i < count; i++) {
+		head_len = (size_t)(at - start);
+		at = read_small_word(at, reader->buf + reader->len, &words[i]);
 	}
-	if ((size_t)(at - start) > requests->limits.bytes)
+	if (!at || (size_t)(at - start) > requests->limits.bytes)
 		return false;
+	if (head_len <= sizeof(requests->head)) {
+		memcpy(requests->head, start, head_len);
+		requests->head_len = head_len;
+	}
 	for (size_t i = 0; i < count; i++)
 		((char *)words[i].data)[words[i].len] = '\0';
 	requests->request.count = count;
 	reader->pos += (size_t)(at - start);
 	return true;
+}
+
+size_t bg_requests_repeats(struct bg_requests *requests, struct bloomgate_key *words, size_t most)
+{
+	redisReader *reader = requests->reader;
+	char *at = reader->buf + reader->pos, *end = reader->buf + reader->len, *next;
+	size_t head_len = requests->head_len, count = 0;
+
+	while (count < most && head_len && head_len < (size_t)(end - at) &&
+	       !memcmp(at, requests->head, head_len) &&
+	       (next = read_small_word(at + head_len, end, &words[count]))) {
+		at = next;
+		count++;
+	}
+	reader->pos = (size_t)(at - reader->buf);
+	return count;
 }
 
 static int read_array(struct bg_requests *requests)
@@ -237,6 +264,7 @@ int bg_requests_next(struct bg_requests *requests)
 	struct bg_request *request = &requests->request;
 	int found;
 
+	requests->head_len = 0;
 	if (reader->ridx < 0 && read_in_place(requests))
 		return 1;
 	do {

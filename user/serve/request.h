@@ -22,6 +22,9 @@ struct bg_requests {
 	char *text; /* its words, end to end */
 	size_t text_len, text_room;
 	bool refused;
+	/* Its bytes up to the last word, if it was read in place and they are few. */
+	size_t head_len;
+	char head[112];
 };
 
 int bg_requests_open(struct bg_requests *requests);
@@ -34,6 +37,12 @@ int bg_requests_feed(struct bg_requests *requests, const void *bytes, size_t len
  * if more bytes are needed; -1 if the stream is malformed or past the limits, and cannot go on.
  */
 int bg_requests_next(struct bg_requests *requests);
+
+/*
+ * Takes up to `most` requests that follow that one and differ from it only in their last words,
+ * and gives those words, which have no NUL after them. It may leave some for bg_requests_next().
+ */
+size_t bg_requests_repeats(struct bg_requests *requests, struct bloomgate_key *words, size_t most);
 
 /* The memory in use. */
 size_t bg_requests_size(const struct bg_requests *requests);

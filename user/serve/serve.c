@@ -1,5 +1,4 @@
-/* Starting, changing and stopping the servers: whatever can fail is done before anything changes.
- */
+/* Starting, changing and stopping the servers. Whatever can fail comes before any change. */
 #include "serve/serve.h"
 
 #include <sys/resource.h>

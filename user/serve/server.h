@@ -10,8 +10,7 @@ struct bg_server_kind {
 	const char *thread_name;
 	/* NULL with errno set on failure. */
 	void *(*open)(struct event_base *base);
-	/* Copies the settings. A `listener`, if there is one, replaces the last and is its to free.
-	 */
+	/* Copies the settings. A `listener`, unless NULL, replaces the last and is its to free. */
 	void (*configure)(void *server, const struct bg_serve_settings *settings,
 			  struct evconnlistener *listener);
 	void (*close)(void *server);

@@ -1,16 +1,15 @@
 #include "serve/session.h"
 
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "serve/checks.h"
 #include "serve/command.h"
 #include "serve/counters.h"
 
 #define TRANSACTION_BYTES_MAX ((size_t)64 << 20)
 #define MANY SIZE_MAX
+#define GATHERED_MAX 64
 
 static const struct bg_request_limits usual_limits = {1 << 20, 16 << 20};
 static const struct bg_request_limits limits_before_auth = {16, 16 << 10};
@@ -18,6 +17,7 @@ static const struct bg_request_limits limits_before_auth = {16, 16 << 10};
 enum {
 	BEFORE_AUTH = 1 << 0,
 	NEVER_QUEUED = 1 << 1,
+	GATHERED = 1 << 2, /* takes a filter and a key, and gets more keys from a pipeline */
 };
 
 struct command {
@@ -140,8 +140,8 @@ static void refuse_http(struct bg_session *session, const struct bloomgate_key *
 
 /* The most frequent come first. */
 static const struct command commands[] = {
-	COMMAND("bf.exists", 2, 2, bg_resp_bf_exists, 0),
-	COMMAND("bf.add", 2, 2, bg_resp_bf_add, 0),
+	COMMAND("bf.exists", 2, 2, bg_resp_bf_exists, GATHERED),
+	COMMAND("bf.add", 2, 2, bg_resp_bf_add, GATHERED),
 	COMMAND("bf.mexists", 2, MANY, bg_resp_bf_mexists, 0),
 	COMMAND("bf.madd", 2, MANY, bg_resp_bf_madd, 0),
 	COMMAND("bf.insert", 3, MANY, bg_resp_bf_insert, 0),
@@ -185,6 +185,17 @@ void bg_reply_wrong_arity(struct bg_replies *replies, const char *command)
 	bg_reply_error(replies, "ERR wrong number of arguments for '%s' command", command);
 }
 
+/* Keys that are handled together overlap their waits for memory. */
+static void run_gathered(struct bg_session *session, const struct command *command,
+			 const struct bloomgate_key *given)
+{
+	struct bloomgate_key words[1 + GATHERED_MAX];
+
+	memcpy(words, given, 2 * sizeof(*words));
+	command->run(session, words,
+		     2 + bg_requests_repeats(&session->requests, words + 2, GATHERED_MAX - 1));
+}
+
 /* False if the request was refused, which dooms a transaction. */
 static bool dispatch(struct bg_session *session, const struct bg_request *request)
 {
@@ -200,7 +211,10 @@ static bool dispatch(struct bg_session *session, const struct bg_request *reques
 	} else if (!session->authenticated && !(command->flags & BEFORE_AUTH)) {
 		bg_reply_error(replies, "NOAUTH Authentication required.");
 	} else if (!session->transaction.end || command->flags & NEVER_QUEUED) {
-		command->run(session, request->words + 1, count);
+		if (command->flags & GATHERED)
+			run_gathered(session, command, request->words + 1);
+		else
+			command->run(session, request->words + 1, count);
 		return true;
 	} else if (enqueue(&session->transaction, command, request->words + 1, count)) {
 		bg_reply_status(replies, "QUEUED");
@@ -212,17 +226,7 @@ static bool dispatch(struct bg_session *session, const struct bg_request *reques
 	return false;
 }
 
-/* Whether it is a BF.EXISTS that dispatch() would run at once. */
-static bool is_check(const struct bg_session *session, const struct bg_request *request)
-{
-	const u8 *name = request->words->data;
-
-	return request->count == 3 && request->words->len == strlen("bf.exists") &&
-	       bg_lower_case(bg_word(name)) == BG_WORD_OF("bf.exist") && (name[8] | ' ') == 's' &&
-	       session->authenticated && !session->transaction.end;
-}
-
-static int run_requests(struct bg_session *session, struct bg_checks *checks)
+static int run_requests(struct bg_session *session)
 {
 	struct bg_requests *requests = &session->requests;
 
@@ -233,11 +237,6 @@ static int run_requests(struct bg_session *session, struct bg_checks *checks)
 		found = bg_requests_next(requests);
 		if (found <= 0)
 			return found;
-		if (is_check(session, &requests->request)) {
-			bg_checks_add(checks, session, requests->request.words + 1);
-			continue;
-		}
-		bg_checks_answer(checks, session);
 		if (!dispatch(session, &requests->request))
 			session->transaction.failed = true;
 	}
@@ -246,22 +245,14 @@ static int run_requests(struct bg_session *session, struct bg_checks *checks)
 
 void bg_session_feed(struct bg_session *session, const void *bytes, size_t len)
 {
-	struct bg_checks checks;
-	char cause[256];
-
 	if (session->ended)
 		return;
-	checks.count = 0;
-	if (bg_requests_feed(&session->requests, bytes, len) || run_requests(session, &checks)) {
-		/* Answering may leave a message of its own. */
-		snprintf(cause, sizeof(cause), "%s", bloomgate_error());
-		bg_checks_answer(&checks, session);
-		bg_reply_error(&session->replies, "ERR Protocol error: %s%s", cause,
+	if (bg_requests_feed(&session->requests, bytes, len) || run_requests(session)) {
+		bg_reply_error(&session->replies, "ERR Protocol error: %s%s", bloomgate_error(),
 			       session->authenticated ? "" : " (before AUTH)");
 		bg_counter_add(dropped_clients, 1);
 		session->ended = true;
 	}
-	bg_checks_answer(&checks, session);
 	if (session->ended) {
 		bg_requests_close(&session->requests);
 		end_transaction(&session->transaction);
