@@ -29,20 +29,21 @@ BG_INLINE u8 *bg_frame(struct bg_datagram *datagram, const struct bg_packet *pac
 	return datagram->headers + bg_bounded(sizeof(datagram->headers) - packet->transport, 63);
 }
 
-/* Of the UDP header and `len` bytes of payload. Four words a turn spare the verifier. */
-BG_INLINE u64 bg_sum_datagram(struct bg_datagram *datagram, u64 len)
+/* Of the pseudo-header, the UDP header and `len` bytes of payload. */
+BG_INLINE u16 bg_sum_datagram(struct bg_datagram *datagram, u64 pseudo, u64 len)
 {
 	const u8 *start = (const u8 *)&datagram->udp;
 	u8 *end = datagram->payload + bg_bounded(len, BG_PAYLOAD_MASK);
-	u64 sum = 0;
+	u64 sum = pseudo;
 
 	for (int i = 0; i < 32; i += 8)
 		bg_put_word(end + i, 0);
 	len += sizeof(datagram->udp);
+	/* Four words a turn spare the verifier. */
 	for (u64 at = 0; bg_below(at, len, sizeof(datagram->udp) + BG_PAYLOAD_MAX); at += 32)
 		for (int i = 0; i < 32; i += 8)
 			sum += bg_sum_word(bg_word(start + at + i));
-	return sum;
+	return bg_sum_fold(sum);
 }
 
 BG_INLINE bool bg_is_unicast_sender(const struct bg_packet *packet, const struct ethhdr *ethernet)
@@ -94,13 +95,46 @@ BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_
 	reply->udp = (struct udphdr){packet->port, packet->source_port, bpf_htons(udp_len), 0};
 }
 
+enum bg_checksum {
+	BG_CHECKSUM_WRONG,
+	BG_CHECKSUM_FINISHED,
+	BG_CHECKSUM_OFFLOADED, /* the reply's is left to a device too */
+};
+
+/*
+ * A damaged request may have been for a key that exists. A sender on this machine leaves just the
+ * pseudo-header's sum for a device to finish, and a socket buffer remembers that.
+ */
+BG_INLINE u32 bg_request_checksum(bg_context *ctx, const struct bg_guard *guard,
+				  const struct bg_packet *packet, struct bg_exchange *exchange)
+{
+	struct bg_datagram *request = &exchange->request;
+	u64 pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(request->udp.len));
+	u16 check = request->udp.check;
+	bool unfinished = check == bg_sum_fold(pseudo), valid;
+
+	if (!packet->v6 && bg_sum_ipv4(&request->ipv4) != BG_SUM_VALID)
+		return BG_CHECKSUM_WRONG;
+	if (!check)
+		return packet->v6 ? BG_CHECKSUM_WRONG : BG_CHECKSUM_FINISHED;
+	if (unfinished && !ctx_keeps_offload(guard))
+		return BG_CHECKSUM_FINISHED;
+	valid = bg_sum_datagram(request, pseudo, BG_READ(exchange->request_len)) == BG_SUM_VALID;
+	/* One checksum in 65,536 looks both ways. */
+	if (unfinished &&
+	    (!valid ||
+	     ctx_probe_offload(ctx, packet->transport + offsetof(struct udphdr, check), check)))
+		return BG_CHECKSUM_OFFLOADED;
+	return valid ? BG_CHECKSUM_FINISHED : BG_CHECKSUM_WRONG;
+}
+
 /* Rewrites the packet into exchange->reply. Any outcome but BG_ANSWERED leaves it untouched. */
 BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
 					 const struct bg_packet *packet,
 					 struct bg_exchange *exchange)
 {
 	u64 pseudo, frame_len;
-	bool offloaded, valid;
+	u32 checksum;
 	u16 check;
 
 	if (!guard || !packet || !exchange)
@@ -108,35 +142,15 @@ BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard 
 	frame_len = (u64)packet->transport + sizeof(struct udphdr) + exchange->reply_len;
 	if (exchange->reply_len > BG_PAYLOAD_MAX || frame_len - packet->network > guard->mtu)
 		return BG_TOO_BIG;
-
-	/*
-	 * A damaged request may have been for a key that exists. A sender on this machine leaves
-	 * just the pseudo-header's sum for a device to finish, and the socket buffer remembers
-	 * that.
-	 */
-	pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(exchange->request.udp.len));
-	check = exchange->request.udp.check;
-	offloaded = check == bg_sum_fold(pseudo);
-	valid = check ? bg_sum_fold(pseudo + bg_sum_datagram(&exchange->request,
-							     BG_READ(exchange->request_len))) ==
-				BG_SUM_VALID
-		      : !packet->v6;
-	if (!(valid || offloaded) ||
-	    (!packet->v6 && bg_sum_ipv4(&exchange->request.ipv4) != BG_SUM_VALID))
+	checksum = bg_request_checksum(ctx, guard, packet, exchange);
+	if (checksum == BG_CHECKSUM_WRONG)
 		return BG_BAD_CHECKSUM;
-	/* One checksum in 65,536 looks both ways. */
-	offloaded =
-		offloaded && ctx_keeps_offload(guard) &&
-		(!valid ||
-		 ctx_probe_offload(ctx, packet->transport + offsetof(struct udphdr, check), check));
 
 	bg_reverse_headers(exchange, packet);
-	pseudo = bg_sum_pseudo_header(packet, bpf_ntohs(exchange->reply.udp.len));
-	if (offloaded)
-		check = bg_sum_fold(pseudo);
-	else
-		check = ~bg_sum_fold(
-			pseudo + bg_sum_datagram(&exchange->reply, BG_READ(exchange->reply_len)));
+	pseudo = bg_sum_pseudo_header(packet, sizeof(struct udphdr) + exchange->reply_len);
+	check = checksum == BG_CHECKSUM_OFFLOADED
+			? bg_sum_fold(pseudo)
+			: ~bg_sum_datagram(&exchange->reply, pseudo, BG_READ(exchange->reply_len));
 	exchange->reply.udp.check = check ? check : 0xffff;
 
 	if (ctx_resize(ctx, frame_len))
@@ -171,7 +185,7 @@ BG_VERIFIED_ALONE u32 bg_datagram_judge(bg_context *ctx, const struct bg_guard *
 	if (!ctx_is_for_this_host(ctx, guard, frame) ||
 	    !bg_is_unicast_sender(packet, (void *)frame))
 		return BG_NOT_UNICAST;
-	if (guard->client_count && !bg_is_client(guard, &packet->source))
+	if (!bg_is_client(guard, &packet->source))
 		return BG_OTHER_CLIENT;
 
 	exchange->request_len = udp_len - sizeof(struct udphdr);
@@ -186,7 +200,7 @@ BG_INLINE int bg_datagram(bg_context *ctx, const struct bg_guard *guard,
 {
 	u32 outcome = bg_datagram_judge(ctx, guard, packet);
 
-	bg_count(guard, outcome);
+	bg_count(guard, outcome, 1);
 	if (outcome == BG_ANSWERED)
 		return ctx_send_back(ctx);
 	return outcome == BG_DROPPED ? CTX_DROP : CTX_PASS;

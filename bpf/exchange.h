@@ -67,13 +67,6 @@ BG_INLINE void bg_reply_word(struct bg_exchange *exchange, u64 word, u32 len)
 
 #define bg_reply_text(exchange, text) bg_reply_word(exchange, BG_WORD_OF(text), sizeof(text) - 1)
 
-/* May copy up to seven bytes more. */
-BG_INLINE void bg_copy_words(u8 *to, const u8 *from, u64 len, u64 limit)
-{
-	for (u64 at = 0; bg_below(at, len, limit); at += 8)
-		bg_put_word(to + at, bg_word(from + at));
-}
-
 BG_VERIFIED_ALONE int bg_reply_bytes(struct bg_exchange *exchange, const struct bg_key *from,
 				     u32 len)
 {

@@ -12,6 +12,7 @@
 
 #define BG_VLAN_TAGS_MAX 2
 #define BG_EXTENSIONS_MAX 4
+#define BG_TRANSPORT_MASK 0x3fff /* covers that many of the longest extension headers */
 #define BG_IP_MORE_FRAGMENTS 0x2000
 #define BG_IP_FRAGMENT_OFFSET 0x1fff
 #define BG_IPV6_FRAGMENT_OFFSET 0xfff8

@@ -6,12 +6,7 @@
 
 BG_INLINE bool bg_has_affix(const u8 *text, const u8 *affix, u64 len)
 {
-	u64 at = 0;
-
-	for (; bg_below(at + 7, len, BG_AFFIX_MAX); at += 8)
-		if (bg_word(text + at) != bg_word(affix + at))
-			return false;
-	return bg_partial_word(text + at, len & 7) == bg_word(affix + at);
+	return bg_same_bytes(text, affix, len, BG_AFFIX_MAX);
 }
 
 BG_INLINE u64 bg_separators_in(u64 word, const struct bg_pattern *pattern)
@@ -58,18 +53,22 @@ BG_INLINE bool bg_pattern_fits(const struct bg_pattern *pattern, const struct bg
 							 bg_key_len(pattern, len)));
 }
 
+/* Whether the word's print is one of the first `count`. */
+BG_INLINE bool bg_is_listed(const u64 *prints, u64 count, u64 limit, const u8 *word, u64 len)
+{
+	u64 print = bg_opaque(bg_except_print(word, len));
+
+	for (u32 i = 0; bg_below(i, count, limit); i++)
+		if (prints[i] == print)
+			return true;
+	return false;
+}
+
 BG_VERIFIED_ALONE int bg_is_excepted(const struct bg_pattern *pattern, const struct bg_key *key,
 				     u64 len)
 {
-	u64 print;
-
-	if (!pattern || !key)
-		return true;
-	print = bg_opaque(bg_except_print(key->bytes, len));
-	for (u32 i = 0; bg_below(i, pattern->except_count, BG_EXCEPT_MAX); i++)
-		if (pattern->except[i] == print)
-			return true;
-	return false;
+	return !pattern || !key ||
+	       bg_is_listed(pattern->except, pattern->except_count, BG_EXCEPT_MAX, key->bytes, len);
 }
 
 BG_VERIFIED_ALONE int bg_later_pattern_fits(const struct bg_pattern *pattern,
@@ -114,9 +113,14 @@ BG_INLINE u32 bg_judged_outcome(u32 judgement)
 	return judgement & 0xff;
 }
 
+BG_INLINE u32 bg_judged_number(u32 judgement)
+{
+	return judgement >> 8;
+}
+
 BG_INLINE const struct bg_pattern *bg_judged_pattern(const struct bg_guard *guard, u32 judgement)
 {
-	return bg_pattern_at(guard, judgement >> 8);
+	return bg_pattern_at(guard, bg_judged_number(judgement));
 }
 
 BG_VERIFIED_ALONE u32 bg_judge(const struct bg_guard *guard, const struct bg_text *text, u64 len)

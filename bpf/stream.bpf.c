@@ -4,18 +4,22 @@
 SEC("tc")
 int bloomgate_stream(struct __sk_buff *ctx)
 {
-	struct bg_packet packet = {0};
+	struct bg_work *work = bg_element(&scratch_tcp, 0);
 	const struct bg_guard *guard;
+	u32 outcome;
 
-	if (!ctx_parse(ctx, &packet))
+	if (!work || !ctx_parse(ctx, &work->segment.packet))
 		return CTX_PASS;
-	guard = bg_element(&guards, bg_guard_slot(&packet, true));
+	guard = bg_element(&guards, bg_guard_slot(&work->segment.packet, true));
 	if (!guard)
 		return CTX_PASS;
-	if (packet.protocol == IPPROTO_TCP)
-		bg_stream(ctx, guard, &packet);
-	else
+	if (work->segment.packet.protocol != IPPROTO_TCP) {
 		bpf_tail_call(ctx, &tc_program, BG_TC_DATAGRAMS);
+		return CTX_PASS;
+	}
+	outcome = bg_stream_judge(ctx, guard, work);
+	if (outcome < BG_OUTCOME_COUNT)
+		bg_count(guard, outcome, 1);
 	return CTX_PASS;
 }
 

@@ -44,30 +44,27 @@ BG_INLINE void bg_settle(const struct bg_framing *framing, u32 outcome)
 {
 	const struct bg_guard *guard = framing->guard;
 	struct bg_work *work = framing->work;
+	bool diverts = outcome == BG_DIVERTED;
 
-	if (outcome == BG_NO_OUTCOME)
+	if (outcome == BG_NO_OUTCOME || framing->stream->next <= framing->stream->counted)
 		return;
-	if (outcome <= BG_OBSERVED && guard->client_count &&
+	if ((outcome <= BG_OBSERVED || diverts) &&
 	    !bg_is_client(guard, &work->segment.packet.source))
 		outcome = BG_OTHER_CLIENT;
-	if (framing->stream->next <= framing->stream->counted)
-		return;
-	if (outcome == BG_ANSWERED)
-		outcome = bg_segment_edit(framing->ctx, guard, &work->segment, &work->window.edit);
-	bg_count(guard, outcome);
+	else if (outcome == BG_ANSWERED || diverts)
+		outcome = bg_segment_edit(framing->ctx, guard, &work->segment, &work->window.edit,
+					  outcome);
+	if (diverts && outcome != BG_DIVERTED)
+		redis_halt(guard, framing->stream);
+	bg_count(guard, outcome, 1);
 }
 
 /* Moves the window to stream->next. False if neither the segment nor the stash has that byte. */
-BG_VERIFIED_ALONE int bg_window_fill(struct __sk_buff *ctx, struct bg_stream *stream,
-				     struct bg_work *work)
+BG_INLINE bool bg_window_fill(struct __sk_buff *ctx, struct bg_stream *stream, struct bg_work *work)
 {
-	const struct bg_segment *segment;
-	u64 next, len;
+	const struct bg_segment *segment = &work->segment;
+	u64 next = stream->next, len;
 
-	if (!stream || !work)
-		return false;
-	segment = &work->segment;
-	next = stream->next;
 	work->skim.until = 0;
 	work->skim.count = 0;
 	if (next < segment->start || next >= segment->end)
@@ -103,13 +100,11 @@ BG_INLINE u32 bg_redis_step(const struct bg_framing *framing)
 	struct bg_stream *stream = framing->stream;
 	struct bg_work *work = framing->work;
 	u32 held = redis_skip_held(framing->guard, stream, &work->window, &work->skim);
-	struct bg_counters *row;
 
 	if (!held)
 		return redis_step(framing->guard, stream, &work->window);
-	row = bg_element(&counters, framing->guard->row);
-	if (row && stream->next > stream->counted)
-		row->outcomes[BG_MAYBE] += held;
+	if (stream->next > stream->counted)
+		bg_count(framing->guard, BG_MAYBE, held);
 	return BG_NO_OUTCOME;
 }
 
@@ -154,6 +149,7 @@ BG_INLINE u32 bg_stream_follow(struct __sk_buff *ctx, const struct bg_guard *gua
 {
 	struct bg_framing framing = {ctx, guard, stream, work};
 	struct bg_segment *segment;
+	bool exotic;
 	s64 ahead;
 
 	if (stream->guard_id != guard->id)
@@ -169,15 +165,14 @@ BG_INLINE u32 bg_stream_follow(struct __sk_buff *ctx, const struct bg_guard *gua
 		return BG_NO_SOCKET;
 	if (guard->protocol == BG_PROTOCOL_REDIS)
 		redis_segment_arrives(guard, stream, segment->start);
-	if (bg_segment_is_exotic(ctx, segment))
-		return bg_segment_is_intact(ctx, segment, stream)
-			       ? stream->unfiltered = BG_TCP_FEATURE
-			       : BG_BAD_CHECKSUM;
+	exotic = bg_segment_is_exotic(ctx, segment);
 	/* Sent again, or part of a value. */
-	if (segment->end <= BG_READ(stream->next))
+	if (!exotic && segment->end <= BG_READ(stream->next))
 		return BG_NO_OUTCOME;
 	if (!bg_segment_is_intact(ctx, segment, stream))
 		return BG_BAD_CHECKSUM;
+	if (exotic)
+		return stream->unfiltered = BG_TCP_FEATURE;
 	if (!bg_stream_lock(ctx, stream, work))
 		return BG_NO_OUTCOME;
 	work->window.end = 0;

@@ -6,6 +6,7 @@
 
 #include "checksum.h"
 #include "filler.h"
+#include "pattern.h"
 #include "stream_window.h"
 #include "tc.h"
 
@@ -35,6 +36,24 @@ BG_INLINE u32 bg_options_len(const struct bg_segment *segment)
 	return segment->tcp.doff * 4 - sizeof(struct tcphdr);
 }
 
+/* Timestamps are nearly always there, so the first word of the options comes along. */
+BG_INLINE bool bg_load_tcp(struct __sk_buff *ctx, struct bg_segment *segment)
+{
+	struct bg_cursor frame = ctx_frame(ctx);
+	const u8 *header;
+
+	frame.at += bg_bounded(segment->packet.transport, BG_TRANSPORT_MASK);
+	header = bg_take(&frame, sizeof(struct tcphdr) + 4);
+	if (BG_LIKELY(header)) {
+		for (size_t at = 0; at < sizeof(struct tcphdr) + 4; at += 8)
+			bg_put_word((u8 *)&segment->tcp + at, bg_word(header + at));
+		return true;
+	}
+	segment->options[0] = 0;
+	return !bpf_skb_load_bytes(ctx, segment->packet.transport, &segment->tcp,
+				   sizeof(struct tcphdr));
+}
+
 /* Returns 0, or why the segment cannot be followed. */
 BG_INLINE u32 bg_segment_read(struct __sk_buff *ctx, struct bg_segment *segment)
 {
@@ -47,16 +66,13 @@ BG_INLINE u32 bg_segment_read(struct __sk_buff *ctx, struct bg_segment *segment)
 		return packet->oddity;
 	if (ctx->pkt_type != PACKET_HOST)
 		return BG_NOT_UNICAST;
-	/* Timestamps are nearly always there, so their first word comes along. */
-	if (packet->end > ctx->len ||
-	    (bpf_skb_load_bytes(ctx, packet->transport, &segment->tcp, sizeof(struct tcphdr) + 4) &&
-	     bpf_skb_load_bytes(ctx, packet->transport, &segment->tcp, sizeof(struct tcphdr))))
+	if (packet->end > ctx->len || !bg_load_tcp(ctx, segment))
 		return BG_MALFORMED;
 	segment->payload = packet->transport + segment->tcp.doff * 4;
 	if (segment->tcp.doff < 5 || segment->payload > packet->end)
 		return BG_MALFORMED;
 	segment->len = packet->end - segment->payload;
-	segment->offloaded = segment->writable = false;
+	segment->writable = false;
 	segment->sum = 0;
 	return 0;
 }
@@ -118,39 +134,48 @@ static long bg_sum_piece(u32 number, struct bg_summing *summing)
 	return 0;
 }
 
+/* With its TCP header. */
+BG_INLINE u32 bg_segment_size(const struct bg_segment *segment)
+{
+	return segment->packet.end - segment->packet.transport;
+}
+
 BG_INLINE u32 bg_check_offset(const struct bg_segment *segment)
 {
 	return segment->packet.transport + offsetof(struct tcphdr, check);
+}
+
+BG_VERIFIED_ALONE int bg_segment_verify(struct __sk_buff *ctx, struct bg_segment *segment,
+					struct bg_stream *stream, u64 sum)
+{
+	struct bg_summing summing = {ctx, segment};
+
+	if (!segment || !stream)
+		return false;
+	if (segment->tcp.check == bg_sum_fold(sum) &&
+	    ctx_probe_offload(ctx, bg_check_offset(segment), segment->tcp.check))
+		return segment->offloaded = stream->offloaded = true;
+	/* Segments are merged only after they have been verified. */
+	if (ctx->gso_size || bpf_csum_level(ctx, BPF_CSUM_LEVEL_QUERY) >= 0)
+		return true;
+	bpf_loop((bg_segment_size(segment) + BG_SUM_PIECE - 1) / BG_SUM_PIECE, bg_sum_piece,
+		 &summing, 0);
+	sum += segment->sum;
+	segment->sum = 0;
+	return bg_sum_fold(sum) == BG_SUM_VALID;
 }
 
 /*
  * Whether TCP will take the segment's bytes for good. A sender on this machine leaves only the
  * pseudo-header's sum; as that can also be chance, it is probed once for each connection.
  */
-BG_VERIFIED_ALONE int bg_segment_is_intact(struct __sk_buff *ctx, struct bg_segment *segment,
-					   struct bg_stream *stream)
+BG_INLINE bool bg_segment_is_intact(struct __sk_buff *ctx, struct bg_segment *segment,
+				    struct bg_stream *stream)
 {
-	struct bg_summing summing = {ctx, segment};
-	u32 len;
-	u64 sum;
+	u64 pseudo = bg_sum_pseudo_header(&segment->packet, bg_segment_size(segment));
 
-	if (!segment || !stream)
-		return false;
-	len = segment->packet.end - segment->packet.transport;
-	sum = bg_sum_pseudo_header(&segment->packet, len);
-	if (segment->tcp.check == bg_sum_fold(sum)) {
-		if (!stream->offloaded)
-			stream->offloaded = ctx_probe_offload(ctx, bg_check_offset(segment),
-							      segment->tcp.check);
-		segment->offloaded = stream->offloaded;
-	}
-	/* Segments are merged only after they have been verified. */
-	if (segment->offloaded || ctx->gso_size || bpf_csum_level(ctx, BPF_CSUM_LEVEL_QUERY) >= 0)
-		return true;
-	bpf_loop((len + BG_SUM_PIECE - 1) / BG_SUM_PIECE, bg_sum_piece, &summing, 0);
-	sum += segment->sum;
-	segment->sum = 0;
-	return bg_sum_fold(sum) == BG_SUM_VALID;
+	segment->offloaded = stream->offloaded && segment->tcp.check == bg_sum_fold(pseudo);
+	return segment->offloaded || bg_segment_verify(ctx, segment, stream, pseudo);
 }
 
 BG_VERIFIED_ALONE u32 bg_sum_key(const struct bg_key *key, u64 len)
@@ -164,9 +189,10 @@ BG_VERIFIED_ALONE u32 bg_sum_key(const struct bg_key *key, u64 len)
 	return bg_sum_fold(sum + bg_sum_word(bg_partial_word(key->bytes + at, len & 7)));
 }
 
-/* Covers a key with filler, if all of it is in this segment. Returns the outcome. */
+/* Returns `outcome`, or why the edit could not be made. All of it has to be in this segment. */
 BG_VERIFIED_ALONE u32 bg_segment_edit(struct __sk_buff *ctx, const struct bg_guard *guard,
-				      struct bg_segment *segment, const struct bg_edit *edit)
+				      struct bg_segment *segment, const struct bg_edit *edit,
+				      u32 outcome)
 {
 	const struct bg_key *filler;
 	u64 len, change = 0;
@@ -179,9 +205,11 @@ BG_VERIFIED_ALONE u32 bg_segment_edit(struct __sk_buff *ctx, const struct bg_gua
 	if (!segment->writable && bpf_skb_pull_data(ctx, segment->packet.end))
 		return BG_TOO_BIG;
 	segment->writable = true;
-	filler = (const void *)bg_filler_of(
-			 &guard->patterns[bg_bounded(edit->pattern, BG_PATTERNS_MAX - 1)])
-			 ->bytes;
+	filler = (const void *)bg_filler_of(bg_pattern_at(guard, edit->pattern))->bytes;
+	if (outcome == BG_DIVERTED) {
+		segment->piece[BG_KEY_MAX + 1] = BG_DIVERSION;
+		filler = (const void *)&segment->piece[BG_KEY_MAX + 1];
+	}
 	at = segment->payload + (edit->offset - segment->start);
 	len = bg_bounded(edit->len - 1, BG_KEY_MAX) + 1;
 	if (!segment->offloaded) {
@@ -193,7 +221,7 @@ BG_VERIFIED_ALONE u32 bg_segment_edit(struct __sk_buff *ctx, const struct bg_gua
 	if (bpf_skb_store_bytes(ctx, at, filler, len, 0))
 		return BG_MALFORMED;
 	segment->sum += change << (at - segment->payload) % 2 * 8;
-	return BG_ANSWERED;
+	return outcome;
 }
 
 /* The sum of the whole packet stays as it was, so one that a device has reported still holds. */

@@ -193,18 +193,4 @@ BG_INLINE u32 bg_stream_judge(struct __sk_buff *ctx, const struct bg_guard *guar
 	return segment->len ? outcome : BG_NO_OUTCOME;
 }
 
-BG_INLINE void bg_stream(struct __sk_buff *ctx, const struct bg_guard *guard,
-			 const struct bg_packet *packet)
-{
-	struct bg_work *work = bg_element(&scratch_tcp, 0);
-	u32 outcome;
-
-	if (!work)
-		return;
-	work->segment.packet = *packet;
-	outcome = bg_stream_judge(ctx, guard, work);
-	if (outcome < BG_OUTCOME_COUNT)
-		bg_count(guard, outcome);
-}
-
 #endif

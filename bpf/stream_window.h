@@ -13,7 +13,7 @@
 #define BG_WINDOW 2048
 #define BG_NO_OUTCOME 0xfd
 
-/* With BG_ANSWERED: the bytes of the stream that the pattern's filler is to cover. */
+/* The bytes of the stream to cover: with the pattern's filler, or for BG_DIVERTED with one byte. */
 struct bg_edit {
 	u64 offset;
 	u32 len, pattern;
@@ -22,7 +22,8 @@ struct bg_edit {
 struct bg_window {
 	u64 start, end;
 	struct bg_edit edit;
-	u32 held; /* an outcome that stands unless the rest of the segment casts doubt on it */
+	u32 held;      /* an outcome that stands unless the rest of the segment casts doubt on it */
+	u32 token_len; /* passed through here, where the verifier does not follow each value */
 	u8 bytes[BG_WINDOW + sizeof(struct bg_text)] __attribute__((aligned(8)));
 };
 
@@ -33,6 +34,11 @@ BG_INLINE const u8 *bg_window_at(const struct bg_window *window, u64 offset)
 {
 	return window->bytes + bg_bounded(offset - window->start, BG_WINDOW - 1);
 }
+
+/* Whether a string literal of up to 8 bytes lies at `offset`, and wholly in the window. */
+#define bg_window_has(window, offset, text)                        \
+	(BG_BEGINS(bg_word(bg_window_at(window, offset)), text) && \
+	 (offset) + sizeof(text) - 1 <= (window)->end)
 
 /* Passes the rest of the connection. */
 BG_INLINE u32 bg_give_up(struct bg_stream *stream, u32 reason)
@@ -85,10 +91,15 @@ bg_take_word(struct bg_stream *stream, const struct bg_window *window, u64 len, 
 	return (const void *)stream->carry;
 }
 
-/* Up to the first 8 of `len` bytes, in lower case and padded with zeros. */
+/* Up to the first 8 of `len` bytes, padded with zeros. */
+BG_INLINE u64 bg_first_word(const u8 *text, u64 len)
+{
+	return len < 8 ? bg_partial_word(text, len) : bg_word(text);
+}
+
 BG_INLINE u64 bg_folded_word(const u8 *text, u64 len)
 {
-	return bg_lower_case(len < 8 ? bg_partial_word(text, len) : bg_word(text));
+	return bg_lower_case(bg_first_word(text, len));
 }
 
 /* 16 for any other byte. */

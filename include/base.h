@@ -49,6 +49,13 @@ BG_INLINE u64 bg_opaque(u64 value)
 	return value;
 }
 
+/* BPF takes a shift's count modulo 64, but clang masks it all the same. */
+BG_INLINE u64 bg_shift_down(u64 word, u64 count)
+{
+	__asm__("%0 >>= %1" : "+r"(word) : "r"(count));
+	return word;
+}
+
 /* memcpy would become eight one-byte loads; both architectures allow unaligned ones. */
 BG_INLINE u64 bg_word(const u8 *at)
 {
@@ -81,6 +88,11 @@ BG_INLINE u64 bg_last_bytes(const u8 *text, u64 at, u64 len)
 BG_INLINE u64 bg_opaque(u64 value)
 {
 	return value;
+}
+
+BG_INLINE u64 bg_shift_down(u64 word, u64 count)
+{
+	return word >> count % 64;
 }
 
 BG_INLINE u64 bg_word(const u8 *at)
@@ -147,6 +159,12 @@ BG_INLINE u64 bg_bytes_outside(u64 word, u8 low, u8 high)
 BG_INLINE u64 bg_bytes_equal(u64 word, u8 byte)
 {
 	return bg_bytes_in(word ^ BG_EACH(byte), 0, 0);
+}
+
+/* Cheaper, but bytes after the first that is below `limit` may be flagged wrongly. */
+BG_INLINE u64 bg_first_below(u64 word, u8 limit)
+{
+	return (word - BG_EACH(limit)) & ~word & BG_EACH(0x80);
 }
 
 /* The place of the first byte that one of the tests above flagged; 8 if there is none. */

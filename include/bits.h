@@ -62,7 +62,7 @@ BG_INLINE bool bg_block_holds(const struct bg_block *block, struct bg_spot spot,
 	for (u32 i = 1; i <= BG_PER_BLOCK_MAX; i++) {
 		u64 position = bg_spot_next(&spot);
 
-		all &= ((const volatile u64 *)block->words)[position / 64] >> (position % 64);
+		all &= bg_shift_down(((const volatile u64 *)block->words)[position / 64], position);
 		if (i == count)
 			break;
 	}

@@ -5,6 +5,11 @@
 #include "guard.h"
 
 #define BG_HTTP_FILLER '!'
+#define BG_HTTP_HOSTS_MAX 16
+
+/* A shorter filler could be guessed. A command that would change its key gets this first byte. */
+#define BG_FILLER_SAFE_LEN 8
+#define BG_DIVERSION 0x7f
 
 /* The `settings` of a stream guard's pattern. An edit writes a prefix of `bytes`. */
 struct bg_filler {
@@ -14,6 +19,10 @@ struct bg_filler {
 	u16 shortest, longest;
 	u32 database;
 	struct bg_secret secret; /* for `cached`; the same wherever filter and pattern are */
+
+	/* The HTTP hosts that the pattern is for, from bg_except_print(). None means any. */
+	u32 host_count;
+	u64 hosts[BG_HTTP_HOSTS_MAX];
 };
 
 _Static_assert(sizeof(struct bg_filler) <= sizeof(((struct bg_pattern *)0)->settings), "it fits");
@@ -38,7 +47,7 @@ struct bg_cached {
 
 BG_INLINE u64 bg_cached_hash(const struct bg_filler *filler, const u8 *key, u64 len)
 {
-	return bg_hash_text(&filler->secret, key, len, false, NULL);
+	return bg_hash_bytes(&filler->secret, key, len);
 }
 
 BG_INLINE u32 bg_cached_bucket(u64 hash)

@@ -14,11 +14,6 @@ struct bg_secret {
 	u64 words[64];
 };
 
-struct bg_hasher {
-	const u64 *pair;
-	u64 sum;
-};
-
 /* Scrambles a hash, differently for each number. Unequal hashes stay unequal. */
 BG_INLINE u64 bg_hash_derive(u64 hash, u64 number)
 {
@@ -28,22 +23,28 @@ BG_INLINE u64 bg_hash_derive(u64 hash, u64 number)
 	return hash ^ hash >> 31;
 }
 
-BG_INLINE struct bg_hasher bg_hash_begin(const struct bg_secret *secret)
+/* What the word at byte `at` of a key adds to the sum. */
+BG_INLINE u64 bg_hash_halves(const struct bg_secret *secret, u64 at, u32 low, u32 high)
 {
-	return (struct bg_hasher){secret->words, 0};
+	const u64 *pair = (const u64 *)((const u8 *)secret + 2 * at);
+
+	return (pair[0] + low) * (pair[1] + high);
 }
 
-BG_INLINE void bg_hash_word(struct bg_hasher *hasher, u64 word)
+BG_INLINE u64 bg_hash_word(const struct bg_secret *secret, u64 at, u64 word)
 {
-	hasher->sum += (hasher->pair[0] + (u32)word) * (hasher->pair[1] + (word >> 32));
-	hasher->pair += 2;
+	return bg_hash_halves(secret, at, (u32)word, (u32)(word >> 32));
 }
 
-/* `rest` holds the len % 8 bytes that did not fill a word. */
-BG_INLINE u64 bg_hash_end(struct bg_hasher *hasher, u64 rest, u64 len)
+/* Where the len % 8 bytes begin that do not fill a word. */
+BG_INLINE u64 bg_rest_at(u64 len)
 {
-	bg_hash_word(hasher, rest | len << 56);
-	return bg_hash_derive(hasher->sum, 0);
+	return bg_opaque(len) & 248;
+}
+
+BG_INLINE u64 bg_hash_end(const struct bg_secret *secret, u64 sum, u64 rest, u64 len)
+{
+	return bg_hash_derive(sum + bg_hash_word(secret, bg_rest_at(len), rest | len << 56), 0);
 }
 
 #endif

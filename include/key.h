@@ -26,33 +26,34 @@ enum bg_key_type {
 #define BG_TEXT_TYPES (BG_TYPE(BG_KEY_BYTES) | BG_TYPE(BG_KEY_NOCASE))
 #define BG_VALUE_TYPES (BG_TYPE(BG_KEY_INT) | BG_TYPE(BG_KEY_UUID))
 
-/* With `fold`, hashes the key in lower case and flags its unprintable bytes in *unprintable. */
-BG_INLINE u64 bg_hash_text(const struct bg_secret *secret, const u8 *key, u64 len, bool fold,
-			   u64 *unprintable)
+BG_INLINE u64 bg_hash_bytes(const struct bg_secret *secret, const u8 *key, u64 len)
 {
-	struct bg_hasher hasher = bg_hash_begin(secret);
-	u64 at = 0, word;
+	u64 sum = 0;
 
-	/* bg_below() in two steps, which a native compiler can turn into one test a word. */
-#ifndef __bpf__
 #pragma GCC unroll 32
-#endif
-	for (; at + 7 < BG_KEY_MAX; at += 8) {
-		if (bg_opaque(at + 7) >= len)
+	for (u64 at = 0; at + 7 < BG_KEY_MAX; at += 8) {
+		if (at + 7 >= len)
 			break;
+		sum += bg_hash_halves(secret, at, bg_half_word(key + at),
+				      bg_half_word(key + at + 4));
+	}
+	return bg_hash_end(secret, sum, bg_last_bytes(key, bg_rest_at(len), len), len);
+}
+
+/* Hashes the key in lower case, and flags its unprintable bytes in *unprintable. */
+BG_INLINE u64 bg_hash_folded(const struct bg_secret *secret, const u8 *key, u64 len,
+			     u64 *unprintable)
+{
+	u64 sum = 0, word;
+
+	for (u64 at = 0; bg_below(at + 7, len, BG_KEY_MAX); at += 8) {
 		word = bg_word(key + at);
-		if (fold) {
-			*unprintable |= bg_bytes_outside(word, ' ', '~');
-			word = bg_lower_case(word);
-		}
-		bg_hash_word(&hasher, word);
+		*unprintable |= bg_bytes_outside(word, ' ', '~');
+		sum += bg_hash_word(secret, at, bg_lower_case(word));
 	}
-	word = bg_last_bytes(key, at, len);
-	if (fold) {
-		*unprintable |= bg_bytes_outside(word, ' ', '~') & bg_low_bytes(len);
-		word = bg_lower_case(word);
-	}
-	return bg_hash_end(&hasher, word, len);
+	word = bg_last_bytes(key, bg_rest_at(len), len);
+	*unprintable |= bg_bytes_outside(word, ' ', '~') & bg_low_bytes(len);
+	return bg_hash_end(secret, sum, bg_lower_case(word), len);
 }
 
 /*
@@ -114,12 +115,12 @@ BG_INLINE bool bg_uuid_is_hex(const u64 digits[4])
 
 BG_INLINE u64 bg_hash_uuid_digits(const struct bg_secret *secret, const u64 digits[4])
 {
-	struct bg_hasher hasher = bg_hash_begin(secret);
+	u64 sum = 0;
 
 #pragma GCC unroll 4
-	for (int i = 0; i < 4; i++)
-		bg_hash_word(&hasher, BG_LOWER_HEX(digits[i]));
-	return bg_hash_end(&hasher, 0, 32);
+	for (u64 i = 0; i < 4; i++)
+		sum += bg_hash_word(secret, 8 * i, BG_LOWER_HEX(digits[i]));
+	return bg_hash_end(secret, sum, 0, 32);
 }
 
 BG_INLINE u64 bg_hash_uuid(const struct bg_secret *secret, const u8 *key, u64 len)
@@ -140,12 +141,12 @@ BG_INLINE u64 bg_key_hash(const struct bg_secret *secret, u32 type, const u8 *ke
 	if (len - 1 >= BG_KEY_MAX || key[(len - 1) & BG_KEY_MAX] == ' ')
 		return BG_NO_HASH;
 	if (type == BG_KEY_BYTES || (type == BG_KEY_INT && bg_is_plain_int(key, len)))
-		return bg_hash_text(secret, key, len, false, NULL);
+		return bg_hash_bytes(secret, key, len);
 	if (type == BG_KEY_UUID)
 		return bg_hash_uuid(secret, key, len);
 	if (type != BG_KEY_NOCASE)
 		return BG_NO_HASH;
-	hash = bg_hash_text(secret, key, len, true, &unprintable);
+	hash = bg_hash_folded(secret, key, len, &unprintable);
 	return unprintable ? BG_NO_HASH : hash;
 }
 

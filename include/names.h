@@ -43,7 +43,7 @@ BG_INLINE u64 bg_dns_hash(const struct bg_secret *secret, const u8 *name, u64 le
 {
 	u64 ignored = 0;
 
-	return bg_hash_text(secret, name, len, true, &ignored);
+	return bg_hash_folded(secret, name, len, &ignored);
 }
 
 BG_INLINE u64 bg_dns_fact_hash(u64 name_hash, u32 fact, u32 mark)

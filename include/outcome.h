@@ -46,7 +46,9 @@
 	ROW(OTHER_DATABASE, "other_database", "the client has selected another database") \
 	ROW(KEY_TOO_SHORT, "key_too_short", "absent, but too short to edit safely")       \
 	ROW(CACHED, "cached", "absent, but a client has stored the key")                  \
-	ROW(HALTED, "halted", "absent, but a sentinel was overwritten")
+	ROW(HALTED, "halted", "absent, but a sentinel was overwritten")                   \
+	ROW(OTHER_HOST, "other_host", "absent, but not seen to be for a listed host")     \
+	ROW(DIVERTED, "diverted", "a change to a sentinel's key, sent to another key")
 
 #define BG_OUTCOME_ENUM(id, name, meaning) BG_##id,
 enum bg_outcome {

@@ -5,13 +5,18 @@
 #ifndef BG_HTTP_H
 #define BG_HTTP_H
 
-#include "stream_window.h"
+#include "protocol/http_headers.h"
 
-/* Whoever includes the framer defines this: GET or HEAD of the path that ends at stream->next. */
+/* Whoever includes the framer defines these two. Each returns the request's outcome so far. */
+
+/* GET or HEAD of the path that ends at stream->next. */
 BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *stream,
 				struct bg_window *window, const struct bg_text *path, u32 len);
+/* The value of Host, if that outcome is BG_OTHER_HOST. */
+u32 http_host_named(const struct bg_guard *guard, const struct bg_window *window,
+		    const struct bg_text *value, u32 len);
 
-#define HTTP_SCAN_MAX 512
+#define HTTP_LINES_MAX 32 /* in one step */
 
 enum http_phase {
 	HTTP_METHOD,
@@ -28,33 +33,6 @@ enum http_phase {
 	HTTP_CHUNK,
 };
 
-enum http_header {
-	HTTP_OTHER_HEADER,
-	HTTP_CONTENT_LENGTH,
-	HTTP_TRANSFER_ENCODING,
-};
-
-/* How many bytes come before a control character or either stop; HTTP_SCAN_MAX if none is near. */
-BG_VERIFIED_ALONE u32 http_token_len(const struct bg_text *text, u64 most, u8 stop, u8 other_stop)
-{
-	for (u32 at = 0; text && bg_below(at, most, HTTP_SCAN_MAX); at += 8) {
-		u64 word = bg_word(text->bytes + at);
-		u64 ends = bg_bytes_in(word, 0, 0x1f) | bg_bytes_equal(word, stop) |
-			   bg_bytes_equal(word, other_stop);
-
-		if (ends)
-			return at + bg_first_byte(ends);
-	}
-	return HTTP_SCAN_MAX;
-}
-
-/* Whether a token is a name, in any case. A long one is given by its first and last 8 bytes. */
-#define http_is(text, len, name) \
-	((len) == sizeof(name) - 1 && bg_folded_word((text)->bytes, len) == BG_WORD_OF(name))
-#define http_is_long(text, len, head, tail, whole_len)                                   \
-	((len) == (whole_len) && bg_folded_word((text)->bytes, 8) == BG_WORD_OF(head) && \
-	 bg_folded_word((text)->bytes + (whole_len)-8, 8) == BG_WORD_OF(tail))
-
 BG_INLINE u32 http_end_line(struct bg_stream *stream, u8 end, u8 then)
 {
 	if (end != '\r')
@@ -66,7 +44,7 @@ BG_INLINE u32 http_end_line(struct bg_stream *stream, u8 end, u8 then)
 
 BG_INLINE u32 http_method(struct bg_stream *stream, const struct bg_text *text, u32 len, u8 end)
 {
-	u64 method = len < 8 ? bg_partial_word(text->bytes, len) : bg_word(text->bytes);
+	u64 method = bg_first_word(text->bytes, len);
 
 	if (!len && end == '\r')
 		return http_end_line(stream, end, HTTP_METHOD);
@@ -103,34 +81,17 @@ BG_INLINE u32 http_end_head(struct bg_stream *stream, u8 end)
 	return http_end_line(stream, end, HTTP_BODY);
 }
 
-BG_VERIFIED_ALONE u32 http_name(struct bg_stream *stream, const struct bg_text *text, u32 len,
-				u8 end)
+BG_INLINE u32 http_name(struct bg_stream *stream, const struct bg_text *text, u32 len, u8 end)
 {
-	u64 start;
+	u32 header;
 
-	if (!stream || !text)
-		return BG_NO_OUTCOME;
 	if (!len)
 		return http_end_head(stream, end);
-	if (end != ':')
-		return bg_give_up(stream, BG_AMBIGUOUS);
+	header = end == ':' ? http_header_named(text, len) : HTTP_AMBIGUOUS_HEADER;
+	if (header >= HTTP_UPGRADE)
+		return bg_give_up(stream, header == HTTP_UPGRADE ? BG_UPGRADED : BG_AMBIGUOUS);
 	stream->http.phase = HTTP_VALUE;
-	stream->http.header = HTTP_OTHER_HEADER;
-	start = bg_folded_word(text->bytes, len);
-	if (http_is(text, len, "upgrade"))
-		return bg_give_up(stream, BG_UPGRADED);
-	/* After Expect the body may never come. The other two turn a GET into another method. */
-	if (http_is(text, len, "expect") || start == BG_WORD_OF("x-http-m") ||
-	    start == BG_WORD_OF("x-method"))
-		return bg_give_up(stream, BG_AMBIGUOUS);
-	if (http_is_long(text, len, "content-", "t-length", 14))
-		stream->http.header = HTTP_CONTENT_LENGTH;
-	else if (http_is_long(text, len, "transfer", "encoding", 17) && text->bytes[8] == '-')
-		stream->http.header = HTTP_TRANSFER_ENCODING;
-	/* Gateways take an underscore for a hyphen. */
-	else if (http_is_long(text, len, "content_", "t_length", 14) ||
-		 http_is_long(text, len, "transfer", "encoding", 17))
-		return bg_give_up(stream, BG_AMBIGUOUS);
+	stream->http.header = header;
 	return BG_NO_OUTCOME;
 }
 
@@ -168,7 +129,16 @@ BG_INLINE u32 http_chunk_size(struct bg_stream *stream, const struct bg_text *te
 	return end == ';' ? BG_NO_OUTCOME : http_end_line(stream, end, HTTP_CHUNK);
 }
 
-/* A whole token, and the byte that ended it. */
+/* After the path, or a piece of the query. */
+BG_INLINE u32 http_target(struct bg_stream *stream, u32 len, u8 end)
+{
+	if ((end != ' ' && end != '?') || (!len && stream->http.phase == HTTP_PATH))
+		return bg_give_up(stream, BG_UNKNOWN_SYNTAX);
+	stream->http.phase = end == '?' ? HTTP_QUERY : HTTP_VERSION;
+	return BG_NO_OUTCOME;
+}
+
+/* Any whole token but the path, and the byte that ended it. */
 BG_VERIFIED_ALONE u32 http_token(struct bg_stream *stream, const struct bg_text *text, u32 len,
 				 u8 end)
 {
@@ -177,18 +147,14 @@ BG_VERIFIED_ALONE u32 http_token(struct bg_stream *stream, const struct bg_text 
 	switch (stream->http.phase) {
 	case HTTP_METHOD:
 		return http_method(stream, text, len, end);
-	case HTTP_PATH:
 	case HTTP_QUERY:
-		if ((end != ' ' && end != '?') || (!len && stream->http.phase == HTTP_PATH))
-			return bg_give_up(stream, BG_UNKNOWN_SYNTAX);
-		stream->http.phase = end == '?' ? HTTP_QUERY : HTTP_VERSION;
-		return BG_NO_OUTCOME;
+		return http_target(stream, len, end);
 	case HTTP_VERSION:
 		return http_version(stream, text, len, end);
 	case HTTP_NAME:
 		return http_name(stream, text, len, end);
 	case HTTP_VALUE:
-		if (stream->http.header == HTTP_OTHER_HEADER)
+		if (stream->http.header == HTTP_OTHER_HEADER || stream->http.header == HTTP_HOST)
 			return end == '\t' ? BG_NO_OUTCOME : http_end_line(stream, end, HTTP_NAME);
 		http_framing_value(stream, text, len);
 		return http_end_line(stream, end, HTTP_NAME);
@@ -235,36 +201,86 @@ BG_INLINE u8 http_stop(u8 phase)
 	return phase == HTTP_CHUNK_SIZE ? ';' : 0;
 }
 
-BG_VERIFIED_ALONE u32 http_step(const struct bg_guard *guard, struct bg_stream *stream,
-				struct bg_window *window)
+/* The next token, or as much of it as the window has. */
+BG_INLINE u32 http_next_token(const struct bg_guard *guard, struct bg_stream *stream,
+			      struct bg_window *window)
 {
-	const struct bg_text *text;
-	u32 phase, len, left;
+	const struct bg_text *text = (const void *)bg_window_at(window, stream->next);
+	u32 phase = stream->http.phase, len;
 	u8 end;
 
-	if (!guard || !stream || !window)
-		return BG_NO_OUTCOME;
-	phase = stream->http.phase;
-	if (phase == HTTP_LF)
-		return http_line_feed(stream, window);
-	text = (const void *)bg_window_at(window, stream->next);
 	if (bg_begins_tls(stream, text->bytes[0]))
 		return bg_give_up(stream, BG_TLS);
-	left = window->end - stream->next;
-	len = http_token_len(text, left, http_stop(phase), phase < HTTP_VALUE ? ' ' : 0);
-	if (len >= left || len == HTTP_SCAN_MAX) {
-		bg_carry(stream, window, BG_MIN(len, left));
+	BG_READ(window->token_len) = http_token_len(
+		text->bytes, window->end - stream->next, HTTP_SCAN_MAX,
+		bg_opaque(phase < HTTP_VALUE ? '!' : ' '), bg_opaque(http_stop(phase)));
+	len = BG_READ(window->token_len);
+	if (stream->next + len >= window->end || len == HTTP_SCAN_MAX) {
+		bg_carry(stream, window, BG_MIN(len, window->end - stream->next));
 		return BG_NO_OUTCOME;
 	}
 	end = *bg_window_at(window, stream->next + len);
 	text = bg_take_word(stream, window, len, &len);
-	/* The outcome waits for the headers, which may yet show an upgrade. */
-	if (stream->http.phase == HTTP_PATH)
+	phase = BG_READ(stream->http.phase);
+	/* The outcome waits for the headers, which may yet show an upgrade or another host. */
+	if (phase == HTTP_PATH)
 		window->held = stream->http.reads
 				       ? http_path_fetched(guard, stream, window, text, len)
 				       : BG_OTHER_COMMAND;
+	else if (window->held == BG_OTHER_HOST && phase == HTTP_VALUE &&
+		 stream->http.header == HTTP_HOST)
+		window->held = http_host_named(guard, window, text, len);
 	stream->next++;
-	return http_token(stream, text, len, end);
+	return phase == HTTP_PATH ? http_target(stream, len, end)
+				  : http_token(stream, text, len, end);
+}
+
+/* Passes whole header lines that need no reading, and the CR of the empty one. False if none. */
+BG_VERIFIED_ALONE int http_skip_lines(struct bg_stream *stream, const struct bg_window *window)
+{
+	u32 lines = 0, len = 1;
+
+	if (!stream || !window || stream->carried)
+		return false;
+	for (; len && lines < HTTP_LINES_MAX; lines += !!len) {
+		if (bg_window_has(window, stream->next, "\r")) {
+			stream->next++;
+			http_end_head(stream, '\r');
+			return true;
+		}
+		len = http_plain_line_len(window, stream->next);
+		stream->next += len;
+	}
+	return lines;
+}
+
+/* A usual GET takes one step: only its path is read as a token. */
+BG_VERIFIED_ALONE u32 http_step(const struct bg_guard *guard, struct bg_stream *stream,
+				struct bg_window *window)
+{
+	struct bg_http *http;
+
+	if (!guard || !stream || !window)
+		return BG_NO_OUTCOME;
+	http = &stream->http;
+	if (http->phase == HTTP_METHOD && !stream->carried &&
+	    bg_window_has(window, stream->next, "GET /")) {
+		*http = (struct bg_http){.phase = HTTP_PATH, .reads = true};
+		stream->next += sizeof("GET ") - 1;
+	}
+	if (http->phase != HTTP_LF &&
+	    (http->phase != HTTP_NAME || !http_skip_lines(stream, window)))
+		http_next_token(guard, stream, window);
+	if (BG_READ(http->phase) == HTTP_VERSION && !stream->carried &&
+	    bg_window_has(window, stream->next, "HTTP/1.1") &&
+	    bg_window_has(window, stream->next + 8, "\r\n")) {
+		http->phase = HTTP_NAME;
+		stream->next += sizeof("HTTP/1.1\r\n") - 1;
+		http_skip_lines(stream, window);
+	}
+	return http->phase == HTTP_LF && stream->next < window->end && !stream->unfiltered
+		       ? http_line_feed(stream, window)
+		       : BG_NO_OUTCOME;
 }
 
 #endif

@@ -37,31 +37,36 @@ BG_VERIFIED_ALONE u32 http_stem_len(const struct bg_key *key, u64 len)
 	return len;
 }
 
+/* The path as the edit would leave it. It takes the carry, which is free or holds it already. */
+BG_VERIFIED_ALONE int http_carry_edited(struct bg_stream *stream, const struct bg_text *path,
+					u32 len, u32 at)
+{
+	if (!stream || !path)
+		return 0;
+	bg_copy_words((u8 *)stream->carry, path->bytes, len, BG_TEXT_MAX + 1);
+	*bg_carry_at(stream, at) = BG_HTTP_FILLER;
+	return 0;
+}
+
 /*
  * A text key has two neighbours that must not exist either: the key that the edit makes of it, and
  * the key before its first dot, since routers take `bob.json` for `bob`.
  */
-BG_VERIFIED_ALONE u32 http_judge_neighbours(const struct bg_guard *guard, struct bg_stream *stream,
-					    const struct bg_pattern *pattern,
-					    const struct bg_text *path, u32 len)
+BG_INLINE u32 http_judge_neighbours(const struct bg_guard *guard, struct bg_stream *stream,
+				    const struct bg_pattern *pattern, const struct bg_text *path,
+				    u32 len)
 {
-	struct bg_text *edited;
-	u32 stem, outcome;
+	u32 stem = pattern->prefix_len +
+		   http_stem_len(bg_key_in(pattern, path), bg_key_len(pattern, len));
+	u32 outcome;
 
-	if (!stream || !pattern || !path)
-		return BG_MALFORMED;
-	stem = pattern->prefix_len +
-	       http_stem_len(bg_key_in(pattern, path), bg_key_len(pattern, len));
 	if (!pattern->suffix_len && stem < len) {
 		outcome = bg_judged_outcome(bg_judge(guard, path, stem));
 		if (outcome > BG_OBSERVED)
 			return outcome;
 	}
-	edited = (void *)stream->carry; /* which is free, or holds the path already */
-	for (u32 at = 0; bg_below(at, len, BG_TEXT_MAX + 1); at += 8)
-		bg_put_word(edited->bytes + at, bg_word(path->bytes + at));
-	edited->bytes[bg_bounded(pattern->prefix_len, BG_AFFIX_MAX)] = BG_HTTP_FILLER;
-	outcome = bg_judged_outcome(bg_judge(guard, edited, len));
+	http_carry_edited(stream, path, len, pattern->prefix_len);
+	outcome = bg_judged_outcome(bg_judge(guard, (const void *)stream->carry, len));
 	return outcome <= BG_OBSERVED || outcome == BG_ODD_SPELLING ? BG_ABSENT : outcome;
 }
 
@@ -82,9 +87,38 @@ BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *
 		if (outcome != BG_ABSENT)
 			return outcome;
 	}
-	window->edit =
-		(struct bg_edit){stream->next - len + pattern->prefix_len, 1, judgement >> 8};
-	return bg_judged_outcome(judgement);
+	window->edit = (struct bg_edit){stream->next - len + pattern->prefix_len, 1,
+					bg_judged_number(judgement)};
+	return bg_filler_of(pattern)->host_count ? BG_OTHER_HOST : bg_judged_outcome(judgement);
+}
+
+BG_VERIFIED_ALONE int http_is_listed(const struct bg_pattern *pattern, const struct bg_key *host,
+				     u64 len)
+{
+	return pattern && host && len <= BG_KEY_MAX &&
+	       bg_is_listed(bg_filler_of(pattern)->hosts, bg_filler_of(pattern)->host_count,
+			    BG_HTTP_HOSTS_MAX, host->bytes, bg_opaque(len));
+}
+
+/* The port is left out; an IPv6 address keeps its brackets. */
+BG_VERIFIED_ALONE u32 http_host_named(const struct bg_guard *guard, const struct bg_window *window,
+				      const struct bg_text *value, u32 len)
+{
+	const struct bg_pattern *pattern;
+	const struct bg_key *host;
+	bool spaced, bracketed;
+	u64 name_len;
+
+	if (!guard || !window || !value)
+		return BG_OTHER_HOST;
+	spaced = len && value->bytes[0] == ' ';
+	host = (const void *)(value->bytes + bg_bounded(spaced, 1));
+	bracketed = host->bytes[0] == '[';
+	name_len = http_token_len(host->bytes, len, BG_KEY_MAX + 1, '!', bracketed ? ']' : ':');
+	pattern = bg_pattern_at(guard, window->edit.pattern);
+	return http_is_listed(pattern, host, BG_MIN(name_len + bracketed, len - spaced))
+		       ? bg_pattern_outcome(pattern)
+		       : BG_OTHER_HOST;
 }
 
 #endif

@@ -8,30 +8,26 @@
 
 #include "protocol/redis_inline.h"
 
-#define REDIS_CRLF 0x0a0d
 #define REDIS_GET_HEAD (sizeof("*2\r\n$3\r\nGET\r\n") - 1)
 
-/* A header that fits in a word. `len` is 0 for anything else. */
+/* A whole header of up to 8 digits. `len` is 0 for anything else. */
 struct redis_header {
 	u32 len, number;
 };
 
-BG_INLINE struct redis_header redis_short_header(u64 word, u8 marker)
+BG_INLINE struct redis_header redis_whole_header(const struct bg_window *window, u64 offset,
+						 u8 marker)
 {
-	u64 digits = bg_first_byte(bg_bytes_outside(word >> 8, '0', '9')), number;
+	const u8 *at = bg_window_at(window, offset);
+	u64 word = bg_word(at + 1), digits = bg_first_byte(bg_bytes_outside(word, '0', '9'));
 
-	if ((u8)word != marker || digits - 1 > 3 || (u16)(word >> (8 + 8 * digits)) != REDIS_CRLF)
+	if (*at != marker || !digits || !bg_window_has(window, offset + 1 + digits, "\r\n"))
 		return (struct redis_header){0};
-	/* Up to four digits, padded with leading zeros and added up in pairs. */
-	number = (u32)((word >> 8 & 0x0f0f0f0f) << (32 - 8 * digits));
-	number = (number * 10 + (number >> 8)) & 0x00ff00ff;
-	return (struct redis_header){digits + 3, (number & 0xff) * 100 + (number >> 16)};
-}
-
-BG_INLINE bool redis_crlf_at(const struct bg_window *window, u64 offset)
-{
-	return offset + 2 <= window->end &&
-	       (u16)bg_half_word(bg_window_at(window, offset)) == REDIS_CRLF;
+	/* Padded with leading zeros, and added up in pairs. */
+	word = (word & BG_EACH(0x0f)) << (64 - 8 * digits);
+	word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+	word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+	return (struct redis_header){digits + 3, word * 10000 + (word >> 32)};
 }
 
 /* redis.number is a count where no command is under way, else a length. */
@@ -64,7 +60,17 @@ BG_INLINE void redis_end_argument(struct bg_stream *stream)
 	redis->phase = REDIS_AT_COMMAND;
 }
 
-/* The slow way, for what a window's end cuts in two, long numbers and inline commands. */
+/* Takes the CRLF after an argument's bytes, if the window has it. */
+BG_INLINE bool redis_close_argument(struct bg_stream *stream, const struct bg_window *window)
+{
+	if (!bg_window_has(window, stream->next, "\r\n"))
+		return false;
+	stream->next += 2;
+	redis_end_argument(stream);
+	return true;
+}
+
+/* The slow way, for what a window's end cuts in two, huge numbers and inline commands. */
 BG_VERIFIED_ALONE u32 redis_byte(const struct bg_guard *guard, struct bg_stream *stream, u8 byte)
 {
 	struct bg_redis *redis;
@@ -109,7 +115,7 @@ BG_VERIFIED_ALONE u32 redis_bytes(const struct bg_guard *guard, struct bg_stream
 	u32 role, len, outcome;
 	u64 wanted;
 
-	if (!stream || !window)
+	if (!guard || !stream || !window)
 		return BG_NO_OUTCOME;
 	role = bg_opaque(redis_role(&stream->redis));
 	len = stream->redis.number;
@@ -123,29 +129,29 @@ BG_VERIFIED_ALONE u32 redis_bytes(const struct bg_guard *guard, struct bg_stream
 		bg_carry(stream, window, window->end - stream->next);
 		return BG_NO_OUTCOME;
 	}
-	outcome = role == REDIS_FETCHED_KEY ? redis_key_fetched(guard, stream, window, text, len)
-					    : redis_argument(guard, stream, role, text, len);
+	outcome = role == REDIS_FETCHED_KEY
+			  ? redis_key_fetched(guard, stream, window, text, len)
+			  : redis_argument(guard, stream, window, role, text, len);
 	stream->redis.phase = REDIS_AT_ARGUMENT_CR;
-	if (redis_crlf_at(window, stream->next)) {
-		stream->next += 2;
-		redis_end_argument(stream);
-	}
+	redis_close_argument(stream, window);
 	return outcome;
 }
 
 BG_INLINE u32 redis_any_step(const struct bg_guard *guard, struct bg_stream *stream,
 			     struct bg_window *window)
 {
-	struct redis_header header;
-	u64 word;
+	struct redis_header header = {0};
+	u32 phase = stream->redis.phase;
 
-	if (stream->redis.phase == REDIS_IN_ARGUMENT)
+	if (phase == REDIS_IN_ARGUMENT)
 		return redis_bytes(guard, stream, window);
-	word = bg_word(bg_window_at(window, stream->next));
-	header = redis_short_header(word, stream->redis.phase == REDIS_AT_COMMAND ? '*' : '$');
-	if (stream->redis.phase > REDIS_AT_ARGUMENT || !header.len ||
-	    stream->next + header.len > window->end)
-		return redis_byte(guard, stream, word);
+	if (phase == REDIS_AT_ARGUMENT_CR && redis_close_argument(stream, window))
+		return BG_NO_OUTCOME;
+	if (phase <= REDIS_AT_ARGUMENT)
+		header = redis_whole_header(window, stream->next,
+					    phase == REDIS_AT_COMMAND ? '*' : '$');
+	if (!header.len)
+		return redis_byte(guard, stream, *bg_window_at(window, stream->next));
 	stream->next += header.len;
 	stream->redis.number = header.number;
 	redis_end_header(stream);
@@ -169,12 +175,11 @@ struct redis_get {
 
 BG_INLINE struct redis_get redis_whole_get(const struct bg_window *window, u64 offset)
 {
-	struct redis_header header =
-		redis_short_header(bg_word(bg_window_at(window, offset) + REDIS_GET_HEAD), '$');
+	struct redis_header header = redis_whole_header(window, offset + REDIS_GET_HEAD, '$');
 	u64 name = offset + REDIS_GET_HEAD + header.len;
 
 	if (!redis_begins_get(window, offset) || !header.len ||
-	    !redis_crlf_at(window, name + header.number))
+	    !bg_window_has(window, name + header.number, "\r\n"))
 		return (struct redis_get){0};
 	return (struct redis_get){name, header.number};
 }

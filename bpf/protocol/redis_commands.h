@@ -4,14 +4,20 @@
 
 #include "stream_window.h"
 
-/* Whoever includes the framer defines these three. A `len` past BG_TEXT_MAX comes with no text. */
+/* Whoever includes the framer defines these four. A `len` past BG_TEXT_MAX comes with no text. */
 
 /* GET or MGET asks for the name that ends at stream->next. */
 BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *stream,
 				struct bg_window *window, const struct bg_text *name, u32 len);
-/* A command may store under this name. Sets redis.written if the value matters. */
-int redis_key_written(const struct bg_guard *guard, struct bg_stream *stream,
-		      const struct bg_text *name, u32 len);
+/*
+ * A command may store under this name, or else remove it. Sets redis.written if the value matters.
+ * True if the command had better be diverted to another name.
+ */
+int redis_key_changed(const struct bg_guard *guard, struct bg_stream *stream,
+		      const struct bg_text *name, u32 len, bool stores);
+/* Does so for the name that ends at stream->next. */
+BG_INLINE u32 redis_divert(const struct bg_guard *guard, struct bg_stream *stream,
+			   struct bg_window *window, u32 len);
 int redis_value_written(const struct bg_guard *guard, struct bg_stream *stream,
 			const struct bg_text *value, u32 len);
 
@@ -31,6 +37,7 @@ enum redis_command {
 	REDIS_MULTI,
 	REDIS_EXEC,
 	REDIS_RESET,
+	REDIS_REMOVES, /* now or later */
 };
 
 /* clang-format off */
@@ -41,11 +48,11 @@ enum redis_command {
 	IS(MULTI, "multi") IS(EXEC, "exec") IS(EXEC, "discard") IS(RESET, "reset")                 \
 	IS(SELECT, "select") IS(CLIENT, "client")                                                  \
 	IS(SCRIPT, "eval") IS(SCRIPT, "evalsha") IS(SCRIPT, "fcall")                               \
-	IS(STORES_NOTHING, "del") IS(STORES_NOTHING, "unlink") IS(STORES_NOTHING, "exists")        \
-	IS(STORES_NOTHING, "expire") IS(STORES_NOTHING, "pexpire") IS(STORES_NOTHING, "expireat")  \
-	IS(STORES_NOTHING, "pexpirea") IS(STORES_NOTHING, "persist") IS(STORES_NOTHING, "touch")   \
-	IS(STORES_NOTHING, "ttl") IS(STORES_NOTHING, "pttl") IS(STORES_NOTHING, "type")            \
-	IS(STORES_NOTHING, "strlen") IS(STORES_NOTHING, "getex") IS(STORES_NOTHING, "getdel")      \
+	IS(REMOVES, "del") IS(REMOVES, "unlink") IS(REMOVES, "getex") IS(REMOVES, "getdel")        \
+	IS(REMOVES, "expire") IS(REMOVES, "pexpire") IS(REMOVES, "expireat")                       \
+	IS(REMOVES, "pexpirea") IS(STORES_NOTHING, "exists") IS(STORES_NOTHING, "persist")         \
+	IS(STORES_NOTHING, "touch") IS(STORES_NOTHING, "ttl") IS(STORES_NOTHING, "pttl")           \
+	IS(STORES_NOTHING, "type") IS(STORES_NOTHING, "strlen")                                    \
 	IS(STORES_NOTHING, "getrange") IS(STORES_NOTHING, "dump") IS(STORES_NOTHING, "watch")      \
 	IS(STORES_NOTHING, "hget") IS(STORES_NOTHING, "hmget") IS(STORES_NOTHING, "hgetall")       \
 	IS(STORES_NOTHING, "ping") IS(STORES_NOTHING, "echo") IS(STORES_NOTHING, "auth")           \
@@ -76,6 +83,7 @@ enum redis_role {
 	REDIS_FETCHED_KEY,
 	REDIS_KEY,	/* its value follows */
 	REDIS_LONE_KEY, /* its value is the server's to work out */
+	REDIS_REMOVED_KEY,
 	REDIS_VALUE,
 	REDIS_OPERAND,
 	REDIS_SUBCOMMAND,
@@ -103,6 +111,8 @@ BG_INLINE u32 redis_role(const struct bg_redis *redis)
 		return index > 2 && index - 3 < redis->operand ? REDIS_LONE_KEY : REDIS_IGNORED;
 	case REDIS_STORES_ANYWHERE:
 		return REDIS_LONE_KEY;
+	case REDIS_REMOVES:
+		return REDIS_REMOVED_KEY;
 	case REDIS_OTHER:
 		return index == 1 ? REDIS_LONE_KEY : REDIS_IGNORED;
 	case REDIS_SELECT:
@@ -114,9 +124,10 @@ BG_INLINE u32 redis_role(const struct bg_redis *redis)
 	}
 }
 
-/* Any argument but a fetched key. */
-BG_INLINE u32 redis_argument(const struct bg_guard *guard, struct bg_stream *stream, u32 role,
-			     const struct bg_text *text, u32 len)
+/* Any argument but a fetched key. One that cannot be edited comes with no window. */
+BG_INLINE u32 redis_argument(const struct bg_guard *guard, struct bg_stream *stream,
+			     struct bg_window *window, u32 role, const struct bg_text *text,
+			     u32 len)
 {
 	struct bg_redis *redis = &stream->redis;
 	u64 number;
@@ -130,7 +141,10 @@ BG_INLINE u32 redis_argument(const struct bg_guard *guard, struct bg_stream *str
 		return redis->command == REDIS_GET ? BG_NO_OUTCOME : BG_OTHER_COMMAND;
 	case REDIS_KEY:
 	case REDIS_LONE_KEY:
-		redis_key_written(guard, stream, text, len);
+	case REDIS_REMOVED_KEY:
+		if (redis_key_changed(guard, stream, text, len, role != REDIS_REMOVED_KEY) &&
+		    window)
+			return redis_divert(guard, stream, window, len);
 		if (role == REDIS_KEY || !redis->written)
 			break;
 		len = REDIS_UNSEEN_VALUE;

@@ -30,14 +30,7 @@ enum redis_written {
 
 BG_VERIFIED_ALONE int redis_same_bytes(const struct bg_key *a, const struct bg_key *b, u64 len)
 {
-	u64 at = 0;
-
-	if (!a || !b)
-		return false;
-	for (; bg_below(at + 7, len, BG_KEY_MAX); at += 8)
-		if (bg_word(a->bytes + at) != bg_word(b->bytes + at))
-			return false;
-	return bg_partial_word(a->bytes + at, len & 7) == bg_partial_word(b->bytes + at, len & 7);
+	return a && b && bg_same_bytes(a->bytes, b->bytes, len, BG_KEY_MAX);
 }
 
 BG_INLINE u64 redis_hash(const struct bg_pattern *pattern, const struct bg_key *key, u64 len)
@@ -73,10 +66,12 @@ BG_VERIFIED_ALONE int redis_is_cached(u64 hash)
 	return !bucket || bg_cached_holds(bucket, bg_cached_print(hash));
 }
 
-BG_INLINE void redis_halt(const struct bg_guard *guard)
+/* A sentinel may be overwritten, as late as when the command or transaction under way ends. */
+BG_INLINE void redis_halt(const struct bg_guard *guard, struct bg_stream *stream)
 {
 	struct bg_halt *halt = bg_element(&halts, guard->row);
 
+	stream->redis.spoils_until = ~0ULL;
 	if (halt)
 		__sync_fetch_and_add(&halt->raised, 1);
 }
@@ -112,8 +107,8 @@ BG_VERIFIED_ALONE u32 redis_absent_key(const struct bg_guard *guard, struct bg_s
 		return BG_CACHED;
 	if (redis_is_halted(guard))
 		return BG_HALTED;
-	window->edit =
-		(struct bg_edit){stream->next - pattern->suffix_len - len, len, judgement >> 8};
+	window->edit = (struct bg_edit){stream->next - pattern->suffix_len - len, len,
+					bg_judged_number(judgement)};
 	return bg_judged_outcome(judgement);
 }
 
@@ -128,44 +123,63 @@ BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *
 	return redis_absent_key(guard, stream, window, name, judgement);
 }
 
-/* For a name that fits one. A judgement names its pattern only for an absent key. */
+/* bg_pattern_find(), for less of the verifier's time. */
 BG_INLINE u32 redis_pattern_of(const struct bg_guard *guard, const struct bg_text *name, u32 len)
 {
-	if (guard->pattern_count == 1 || bg_later_pattern_fits(guard->patterns, name, len))
+	if (bg_later_pattern_fits(guard->patterns, name, len))
 		return 0;
-	return bg_later_pattern_find(guard, name, len);
+	return guard->pattern_count > 1 ? bg_later_pattern_find(guard, name, len) : BG_PATTERNS_MAX;
 }
 
-/* Writes count in every database: a SELECT may have failed, and MOVE and COPY cross them. */
-BG_VERIFIED_ALONE int redis_key_written(const struct bg_guard *guard, struct bg_stream *stream,
-					const struct bg_text *name, u32 len)
+/* Changes count in every database: a SELECT may have failed, and MOVE and COPY cross them. */
+BG_VERIFIED_ALONE int redis_key_changed(const struct bg_guard *guard, struct bg_stream *stream,
+					const struct bg_text *name, u32 len, bool stores)
 {
 	const struct bg_pattern *pattern;
+	const struct bg_filler *filler;
 	const struct bg_key *key;
-	u32 number, outcome;
+	u32 number, key_len, outcome;
 
-	if (!guard || !stream || !name)
-		return 0;
-	outcome = bg_judged_outcome(bg_judge(guard, name, len));
-	if (outcome == BG_NO_PATTERN || outcome == BG_KEY_TOO_LONG)
-		return 0;
+	if (!guard || !stream || !name || len > BG_TEXT_MAX)
+		return false;
 	number = redis_pattern_of(guard, name, len);
 	pattern = bg_pattern_at(guard, number);
+	filler = bg_filler_of(pattern);
 	key = bg_key_in(pattern, name);
-	len = bg_key_len(pattern, len);
-	if (len > bg_filler_of(pattern)->longest || len < bg_filler_of(pattern)->shortest)
-		return 0;
+	key_len = bg_key_len(pattern, len);
+	if (number >= BG_PATTERNS_MAX || key_len > filler->longest || key_len < filler->shortest)
+		return false;
 	stream->redis.pattern = number;
-	if (pattern->action == BG_ACTION_ANSWER &&
-	    redis_same_bytes(key, (const void *)bg_filler_of(pattern)->bytes, len)) {
-		stream->redis.written = REDIS_FILLER_KEY;
-		return 0;
+	if (pattern->action == BG_ACTION_ANSWER && key->bytes[0] == filler->bytes[0] &&
+	    redis_same_bytes(key, (const void *)filler->bytes, key_len)) {
+		stream->redis.written = stores ? REDIS_FILLER_KEY : 0;
+		return key_len < BG_FILLER_SAFE_LEN;
 	}
+	if (!stores)
+		return false;
+	outcome = bg_judged_outcome(bg_judge(guard, name, len));
 	if (outcome == BG_ODD_SPELLING)
-		return 0;
-	stream->redis.hash = redis_hash(pattern, key, len);
+		return false;
+	stream->redis.hash = redis_hash(pattern, key, key_len);
 	stream->redis.written = outcome == BG_MAYBE ? REDIS_HELD_KEY : REDIS_LACKED_KEY;
-	return 0;
+	return false;
+}
+
+/*
+ * An application that does not check ids lets its users name a short filler's key. Halting would
+ * come too late for the GETs that are already edited, so the command goes to a key of no use.
+ */
+BG_INLINE u32 redis_divert(const struct bg_guard *guard, struct bg_stream *stream,
+			   struct bg_window *window, u32 len)
+{
+	struct bg_redis *redis = &stream->redis;
+	u64 offset = stream->next - len + bg_pattern_at(guard, redis->pattern)->prefix_len;
+
+	window->edit = (struct bg_edit){offset, 1, redis->pattern};
+	redis->written = 0;
+	/* A copy that is sent again is not edited. */
+	redis->spoils_until = BG_MAX(redis->spoils_until, offset + 1);
+	return BG_DIVERTED;
 }
 
 BG_VERIFIED_ALONE int redis_value_written(const struct bg_guard *guard, struct bg_stream *stream,
@@ -182,18 +196,16 @@ BG_VERIFIED_ALONE int redis_value_written(const struct bg_guard *guard, struct b
 	if (stream->redis.written != REDIS_FILLER_KEY)
 		return redis_remember(stream->redis.hash,
 				      stream->redis.written == REDIS_LACKED_KEY);
-	/* The write happens when the last byte of its command or transaction arrives. */
-	stream->redis.spoils_until = ~0ULL;
-	redis_halt(guard);
+	redis_halt(guard, stream);
 	return 0;
 }
 
 /* For every segment, even one that was framed before: the sentinel may have been restored since. */
-BG_INLINE void redis_segment_arrives(const struct bg_guard *guard, const struct bg_stream *stream,
+BG_INLINE void redis_segment_arrives(const struct bg_guard *guard, struct bg_stream *stream,
 				     u64 offset)
 {
 	if (offset < stream->redis.spoils_until)
-		redis_halt(guard);
+		redis_halt(guard, stream);
 }
 
 #endif

@@ -153,29 +153,55 @@ def test_a_stored_key_outlives_a_rebuild_that_drops_it(host, app):
     assert app.ask("MGET", "user:8", "user:9") == b"*2\r\n" + bulk("eight") + SENTINEL
 
 
-def test_no_write_changes_what_another_absent_key_returns(host, served, app):
+def test_no_command_changes_what_another_absent_key_returns(host, served, app):
+    """The filler of a short id can be guessed, and is then named like any other id."""
     app.ask("SET", "source", "evil")
     filler = served.filler_keys()[3]
+    requests = [*(each for each in writes(filler, "evil") if each.startswith(b"*")),
+                command("SET", filler, "*", "PX", 1), command("DEL", "a", filler),
+                command("UNLINK", filler), command("GETDEL", filler), command("EXPIRE", filler, 0),
+                command("GETEX", filler, "PXAT", 1), command("RENAME", filler, "a")]
+    for request in requests:
+        app.sock.sendall(request + command("GET", "user:5000"))
+        app.reply()
+        assert (app.reply(), served.ask("TTL", filler)) == (SENTINEL, b":-1\r\n"), request
+    assert counted(host)["diverted"] == len(requests)
+
+
+@pytest.mark.parametrize("split", [False, True])
+def test_a_write_that_cannot_be_diverted_halts_the_guard(served, app, split):
+    filler = served.filler_keys()[3]
+    request = writes(filler, "evil")[0 if split else 5]
+    cut = request.find(filler) + len("user:") + 1 if split else 0
+    app.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app.sock.sendall(request[:cut])
+    assert app.raw(request[cut:]) == OK
+    assert (served.ask("GET", filler), app.ask("GET", "user:5000")) == (bulk("evil"), NIL)
+
+
+def test_a_write_to_a_long_filler_halts_the_guard_until_it_is_restored(host, served, app):
+    app.ask("SET", "source", "evil")
+    filler = served.filler_keys()[7]
     for request in (*writes(filler, "*")[:6], command("SET", "a", filler), command("TTL", filler)):
         app.raw(request)
-    assert app.ask("GET", "user:5000") == SENTINEL
+    assert app.ask("GET", "user:50000000") == SENTINEL
     for request in writes(filler, "evil"):
-        app.sock.sendall(request + command("GET", "user:5000"))
+        app.sock.sendall(request + command("GET", "user:50000000"))
         app.reply()
         assert (served.ask("GET", filler), app.reply()) == (bulk("evil"), NIL)
         assert "overwrote a sentinel" in host.bloomgate("status").stdout
         redis.attach(host)
-        assert app.ask("GET", "user:5000") == SENTINEL
+        assert app.ask("GET", "user:50000000") == SENTINEL
     app.ask("DEL", filler)
-    assert app.ask("GET", "user:5000") == NIL
+    assert app.ask("GET", "user:50000000") == NIL
 
 
 def test_a_queued_write_halts_the_guard_again_when_it_runs(host, client, served, app):
     app.ask("MULTI")
-    app.ask("SET", served.filler_keys()[3], "evil")
+    app.ask("SET", served.filler_keys()[7], "evil")
     redis.attach(host)
     app.ask("EXEC")
-    assert redis.Client(client).ask("GET", "user:5000") == NIL
+    assert redis.Client(client).ask("GET", "user:50000000") == NIL
 
 
 def test_status_names_the_connections_that_are_not_filtered(host, client, served):

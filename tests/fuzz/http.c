@@ -57,6 +57,13 @@ BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *
 {
 	record_fetch(stream, path, len);
 	require(len > BG_TEXT_MAX || begins_path[stream->next - len]);
+	return len % 2 ? BG_MAYBE : BG_OTHER_HOST;
+}
+
+u32 http_host_named(const struct bg_guard *guard, const struct bg_window *window,
+		    const struct bg_text *value, u32 len)
+{
+	record(0, value, len);
 	return BG_MAYBE;
 }
 

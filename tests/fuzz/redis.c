@@ -59,12 +59,20 @@ BG_INLINE u32 redis_key_fetched(const struct bg_guard *guard, struct bg_stream *
 	return BG_MAYBE;
 }
 
-int redis_key_written(const struct bg_guard *guard, struct bg_stream *stream,
-		      const struct bg_text *name, u32 len)
+int redis_key_changed(const struct bg_guard *guard, struct bg_stream *stream,
+		      const struct bg_text *name, u32 len, bool stores)
 {
-	record(1, name, len);
-	stream->redis.written = len % 2;
-	return 0;
+	record(3 + stores, name, len);
+	stream->redis.written = stores && len % 2;
+	return len == 3 && name->bytes[0] == '*';
+}
+
+BG_INLINE u32 redis_divert(const struct bg_guard *guard, struct bg_stream *stream,
+			   struct bg_window *window, u32 len)
+{
+	require(input[stream->next - len] == '*');
+	stream->redis.written = 0;
+	return BG_DIVERTED;
 }
 
 int redis_value_written(const struct bg_guard *guard, struct bg_stream *stream,

@@ -37,7 +37,7 @@ static void the_hash_avalanches(void **state)
 			u64 changed;
 
 			key[bit / 8] ^= 1 << bit % 8;
-			changed = hash ^ bg_hash_text(&secret, key, len, false, NULL);
+			changed = hash ^ bg_hash_bytes(&secret, key, len);
 			key[bit / 8] = 0;
 			assert_in_range(__builtin_popcountll(changed), 10, 54);
 			for (int i = 0; i < 64; i++)

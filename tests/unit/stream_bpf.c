@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "filler.h"
 #include "support/segments.h"
 
 #define STREAM_MAX 40000
@@ -234,6 +235,66 @@ static void ambiguous_http_passes(void **state)
 					 NULL});
 }
 
+static void only_listed_hosts_are_edited(void **state)
+{
+	static const struct {
+		const char *headers;
+		bool edited;
+	} cases[] = {
+		{"Host: shop.example\r\n", true},
+		{"Accept: */*\r\nhost:SHOP.example:8080 \r\nA: b\r\n", true},
+		{"Host: [2001:db8::1]:80\r\n", true},
+		{"Host: [2001:db8::2]\r\n", false},
+		{"Host: blog.example\r\n", false},
+		{"Host: shop.example.org\r\n", false},
+		{"Host: shop\r\n", false},
+		{"Host:\r\n", false},
+		{"Hosts: shop.example\r\nX-Host: shop.example\r\n", false},
+		{"", false},
+	};
+	struct connection connection;
+	u64 others = 0;
+	u32 from;
+
+	serve_streams(BG_PROTOCOL_HTTP, false);
+	serve_hosts((const char *[]){"shop.example", "[2001:db8::1]", NULL});
+	connection = open_connection(false);
+	talk.len = 0;
+	for (size_t i = 0; i < BG_COUNT(cases); others += !cases[i++].edited) {
+		say("GET /users/42");
+		talk.edited[talk.len - 2] = cases[i].edited ? '!' : '4';
+		say(" HTTP/1.1\r\n%s\r\n", cases[i].headers);
+	}
+	assert_true(run_piece(&connection, 0, talk.len, FLAWLESS));
+
+	/* The path has gone by when the host arrives. */
+	from = talk.len;
+	say("GET /users/42 HTTP/1.1\r\n");
+	assert_true(run_piece(&connection, from, talk.len, FLAWLESS));
+	assert_int_equal(read_counters().outcomes[BG_OTHER_HOST], others + 1);
+	close_connection(&connection);
+}
+
+/* The socket may take the second copy, which goes by unedited. */
+static void a_diverted_write_that_comes_again_halts_the_guard(void **state)
+{
+	struct connection connection;
+	u32 end;
+
+	serve_streams(BG_PROTOCOL_REDIS, false);
+	connection = open_connection(false);
+	talk.len = 0;
+	say("*3\r\n$3\r\nSET\r\n$6\r\nuser:%c", STREAM_FILLER);
+	talk.edited[talk.len - 1] = BG_DIVERSION;
+	say("\r\n$1\r\na\r\n");
+	end = talk.len;
+	assert_true(run_piece(&connection, 0, end, FLAWLESS));
+	assert_true(still_filters(&connection, BG_PROTOCOL_REDIS));
+	assert_false(run_piece(&connection, 0, end, FLAWLESS));
+	assert_false(still_filters(&connection, BG_PROTOCOL_REDIS));
+	close_connection(&connection);
+}
+
 /* clang-format off */
 #define for_each_framer(test)                                                   \
 	{#test " in Redis", test, NULL, stop_streams, &(u8){BG_PROTOCOL_REDIS}}, \
@@ -247,7 +308,10 @@ int main(void)
 		for_each_framer(any_order_of_segments_is_followed),
 		for_each_framer(a_request_before_the_socket_is_edited),
 		cmocka_unit_test_teardown(unknown_redis_passes, stop_streams),
+		cmocka_unit_test_teardown(a_diverted_write_that_comes_again_halts_the_guard,
+					  stop_streams),
 		cmocka_unit_test_teardown(ambiguous_http_passes, stop_streams),
+		cmocka_unit_test_teardown(only_listed_hosts_are_edited, stop_streams),
 	};
 
 	return cmocka_run_group_tests(tests, require_isolation, NULL);

@@ -24,7 +24,7 @@ static void set_option(int fd, int name, int value)
 }
 
 /* Attaching or detaching a guard that answers would need a server. */
-static struct bg_path set_action(u8 action)
+static struct bg_path set_action(u8 action, const char *const *hosts)
 {
 	struct bg_guards guards = {0};
 	struct bg_interface lo;
@@ -32,13 +32,22 @@ static struct bg_path set_action(u8 action)
 	assert_ok(bg_interface_find(&lo, "lo") || bg_guards_open(&guards, PIN_ROOT, &lo));
 	bg_for_each_slot(slot, &guards) {
 		struct bg_pattern *pattern = guards.slots[slot].patterns;
+		struct bg_filler *filler = bg_filler_of(pattern);
 
 		if (guards.slots[slot].protocol == BG_PROTOCOL_REDIS)
-			memset(bg_filler_of(pattern)->bytes, STREAM_FILLER, BG_KEY_MAX);
+			memset(filler->bytes, STREAM_FILLER, BG_KEY_MAX);
+		for (const char *const *host = hosts; host && *host; host++)
+			filler->hosts[filler->host_count++] =
+				bg_except_print((const u8 *)*host, strlen(*host));
 		pattern->action = action;
 	}
 	bg_guards_close(&guards);
 	return guards.folder;
+}
+
+void serve_hosts(const char *const *hosts)
+{
+	set_action(BG_ACTION_ANSWER, hosts);
 }
 
 void serve_streams(u8 protocol, bool deferred)
@@ -58,7 +67,8 @@ void serve_streams(u8 protocol, bool deferred)
 	attach_guard(guard);
 	guard.listen = "[::1]:7000";
 	attach_guard(guard);
-	object = bg_object_load(BG_OBJECT_STREAM, PIN_ROOT, set_action(BG_ACTION_ANSWER).text);
+	object =
+		bg_object_load(BG_OBJECT_STREAM, PIN_ROOT, set_action(BG_ACTION_ANSWER, NULL).text);
 	assert_ok(!object);
 	listener = socket(AF_INET6, SOCK_STREAM, 0);
 	setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
@@ -69,7 +79,7 @@ void serve_streams(u8 protocol, bool deferred)
 
 int stop_streams(void **state)
 {
-	set_action(BG_ACTION_OBSERVE);
+	set_action(BG_ACTION_OBSERVE, NULL);
 	close(listener);
 	bpf_object__close(object);
 	object = NULL;

@@ -29,6 +29,8 @@ enum flaw {
  * STREAM_FILLER. With `deferred`, a connection has no socket until it sends something.
  */
 void serve_streams(u8 protocol, bool deferred);
+/* Restricts the HTTP guard to these hosts. The list ends in NULL. */
+void serve_hosts(const char *const *hosts);
 int stop_streams(void **state);
 
 /* Leaves `server` at -1 if the listener defers. */

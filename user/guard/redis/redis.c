@@ -10,7 +10,6 @@
 #include "guard/redis/sentinels.h"
 
 /* Anyone may create a row with a text key, and there are 22^8 fillers of this length to guess. */
-#define SHORTEST_TEXT 8
 #define LONGEST_VALUE 36 /* a UUID */
 
 #define HALTS_SIZE (BG_GUARDS_MAX * sizeof(struct bg_halt))
@@ -46,7 +45,7 @@ static void describe_filler(const struct bg_attachment *attachment)
 	bool is_text = BG_TYPE(attachment->key_type) & BG_TEXT_TYPES;
 	u64 salt = 0;
 
-	filler->shortest = is_text ? SHORTEST_TEXT : 1;
+	filler->shortest = is_text ? BG_FILLER_SAFE_LEN : 1;
 	filler->longest = is_text ? BG_KEY_MAX : LONGEST_VALUE;
 	filler->database = (u32)database_of(attachment->options);
 	for (const char *at = text.text; *at; at++)

@@ -1,0 +1,81 @@
+/* HTTP's tokens and header lines: where they end, and which of them matter to a guard. */
+#ifndef BG_HTTP_HEADERS_H
+#define BG_HTTP_HEADERS_H
+
+#include "stream_window.h"
+
+#define HTTP_SCAN_MAX 512
+#define HTTP_USUAL_NAME_MAX 48
+
+enum http_header {
+	HTTP_OTHER_HEADER,
+	HTTP_CONTENT_LENGTH,
+	HTTP_TRANSFER_ENCODING,
+	HTTP_HOST,
+	HTTP_UPGRADE,
+	HTTP_AMBIGUOUS_HEADER,
+};
+
+/* How many bytes come before the first that is below `lowest` or is `stop`; `limit` if none does.
+ */
+BG_INLINE u64 http_token_len(const u8 *text, u64 most, u64 limit, u8 lowest, u8 stop)
+{
+	for (u64 at = 0; bg_below(at, most, limit); at += 8) {
+		u64 word = bg_word(text + at);
+		u64 ends = bg_first_below(word, lowest) | bg_first_below(word ^ BG_EACH(stop), 1);
+
+		if (ends)
+			return at + bg_first_byte(ends);
+	}
+	return limit;
+}
+
+/* Whether a token is a name, in any case. A long one is given by its first and last 8 bytes. */
+#define http_is(text, len, name) \
+	((len) == sizeof(name) - 1 && bg_folded_word((text)->bytes, len) == BG_WORD_OF(name))
+#define http_is_long(text, len, head, tail, whole_len)                                   \
+	((len) == (whole_len) && bg_folded_word((text)->bytes, 8) == BG_WORD_OF(head) && \
+	 bg_folded_word((text)->bytes + (whole_len)-8, 8) == BG_WORD_OF(tail))
+
+BG_INLINE u32 http_header_named(const struct bg_text *name, u64 len)
+{
+	u64 start = bg_folded_word(name->bytes, len);
+
+	if (start == BG_WORD_OF("host"))
+		return HTTP_HOST;
+	if (start == BG_WORD_OF("upgrade"))
+		return HTTP_UPGRADE;
+	/* After Expect the body may never come. The other two turn a GET into another method. */
+	if (start == BG_WORD_OF("expect") || start == BG_WORD_OF("x-http-m") ||
+	    start == BG_WORD_OF("x-method"))
+		return HTTP_AMBIGUOUS_HEADER;
+	if (http_is_long(name, len, "content-", "t-length", 14))
+		return HTTP_CONTENT_LENGTH;
+	/* Gateways take an underscore for a hyphen. */
+	if (http_is_long(name, len, "content_", "t_length", 14))
+		return HTTP_AMBIGUOUS_HEADER;
+	if (http_is_long(name, len, "transfer", "encoding", 17))
+		return name->bytes[8] == '-' ? HTTP_TRANSFER_ENCODING : HTTP_AMBIGUOUS_HEADER;
+	return HTTP_OTHER_HEADER;
+}
+
+/* The length of the whole line at `offset` if it is a header that needs no reading, else 0. */
+BG_VERIFIED_ALONE u32 http_plain_line_len(const struct bg_window *window, u64 offset)
+{
+	const struct bg_text *line;
+	u64 len, header;
+
+	if (!window)
+		return 0;
+	line = (const void *)bg_window_at(window, offset);
+	len = http_token_len(line->bytes, ~0ULL, HTTP_USUAL_NAME_MAX, '!', ':');
+	if (len - 1 >= HTTP_USUAL_NAME_MAX - 1 || *bg_window_at(window, offset + len) != ':')
+		return 0;
+	header = http_header_named(line, len);
+	if (header != HTTP_OTHER_HEADER && (header != HTTP_HOST || window->held == BG_OTHER_HOST))
+		return 0;
+	len = http_token_len(line->bytes, window->end - offset, HTTP_SCAN_MAX, ' ', 0);
+	return len < HTTP_SCAN_MAX && bg_window_has(window, offset + len, "\r\n") ? len + 2 : 0;
+}
+
+#endif
