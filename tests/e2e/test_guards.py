@@ -53,9 +53,10 @@ def test_several_guards_and_patterns(host, client, ask):
     host.load("items", ["pen"], "--fp-rate", "1e-9")
     other = memcached.Client(client, SERVER4, 11212).ask
     host.bloomgate(*arguments("--key", "user:{key}", "--hook", "xdp"))
-    host.bloomgate(*arguments("--key", "item:{key}", "--filter", "items", "--except", "count"))
+    host.bloomgate(*arguments("--key", "item:{key}", "--filter", "items", "--except",
+                              "count, item:total"))
     host.bloomgate(*arguments("--hook", "tc", listen="0.0.0.0:11212"))
-    keys = ["user:5000", "user:5", "item:ink", "item:pen", "item:count", "5000"]
+    keys = ["user:5000", "user:5", "item:ink", "item:pen", "item:count", "item:total", "5000"]
 
     def refused(asker):
         return [key for key in keys if "VALUE" in asker(f"get {key}")]
@@ -85,7 +86,9 @@ def test_limits(host, ask):
     (arguments(listen="203.0.113.1:1"), "not an address of this host"),
     (arguments(listen=f"{SERVER4}:65536"), "not ADDR:PORT"),
     (arguments(listen=f"0.0.0.0:{memcached.PORT}"), "already has"),
-    (arguments("--clients", "10.0.0.0/33"), "10.0.0.0/33"),
+    ((*arguments()[:-3], "10.0.0.0/33"), "10.0.0.0/33"),
+    (arguments("--except", "me", "--except", "count"), "give --except once"),
+    (arguments("--pin-root", "/sys/fs/bpf/a.b"), "no dots"),
     (arguments("--key", "user:"), "{key} exactly once"),
     (arguments("--key", "user:{key}", "--filter", "words"), "--except"),
     (arguments("--sentinel", "x" * 256), "255 bytes"),
@@ -100,6 +103,14 @@ def test_bad_input_leaves_the_guard_working(host, ask, command, cause):
     host.bloomgate(*arguments())
     assert cause in host.refused(*command)
     assert ask("get 5000") == SENTINEL
+
+
+def test_a_line_end_in_a_sentinel_is_kept_and_remarked_on(host, ask, tmp_path):
+    for text in ("*", "*\n"):
+        (tmp_path / "null").write_text(text)
+        done = host.bloomgate(*arguments()[:-2], "--sentinel-file", tmp_path / "null")
+        assert ("line end" in done.stderr) == (text != "*")
+        assert ask("get 5000") == f"VALUE 5000 0 {len(text)}\r\n{text}\r\nEND\r\n"
 
 
 def test_other_programs_keep_their_hooks(host, ask):

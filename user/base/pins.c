@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -51,8 +52,13 @@ int bg_root_verify(const char *root)
 	struct statfs filesystem;
 
 	if (statfs(root, &filesystem) &&
-	    (errno != ENOENT || statfs(dirname(parent.text), &filesystem)))
+	    (errno != ENOENT || statfs(dirname(parent.text), &filesystem))) {
+		if (errno == EPERM && strchr(root, '.'))
+			return bg_fail("bpffs takes no dots in names, as %s has; give another "
+				       "--pin-root",
+				       root);
 		return fail_on_pin("reach the pin root", root);
+	}
 	if (filesystem.f_type != BPF_FS_MAGIC)
 		return bg_fail("%s is not on a BPF file system (bpffs); run `mount -t bpf bpf "
 			       "/sys/fs/bpf` or give --pin-root. `ip netns exec` hides that mount: "

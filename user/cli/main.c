@@ -21,10 +21,19 @@ static int print_commands(void)
 	return 0;
 }
 
+static struct bg_phrase usage(const struct bg_command *command)
+{
+	struct bg_phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "bloomgate %s %s%s[OPTION]...", command->name,
+		 command->operands, *command->operands ? " " : "");
+	return phrase;
+}
+
 static int print_options(const struct bg_command *command)
 {
-	printf("Usage: bloomgate %s %s [OPTION]...\n\n%c%s.\n\nOptions:\n", command->name,
-	       command->operands, command->summary[0] & ~' ', command->summary + 1);
+	printf("Usage: %s\n\n%c%s.\n\nOptions:\n", usage(command).text, command->summary[0] & ~' ',
+	       command->summary + 1);
 	for (const struct bg_option *option = bg_option_table; option->name; option++)
 		if (option->scope & (command->scopes | BG_FOR_ALL))
 			printf("  --%s%s%s\n        %s\n", option->name,
@@ -61,6 +70,15 @@ static const struct bg_command *find_command(const char *name)
 	return NULL;
 }
 
+/* A later option overrides an earlier one, but whoever repeats a list means both. */
+static int set_option(struct bg_options *options, const struct bg_option *option, const char *text)
+{
+	if (option->placeholder && strstr(option->placeholder, ",...") &&
+	    *(bg_option_text *)((char *)options + option->offset))
+		return bg_fail("give --%s once, with commas between its values", option->name);
+	return bg_option_set(options, option, text);
+}
+
 static int run(const struct bg_command *command, bool named, int count, char **words)
 {
 	struct bg_options options = {0};
@@ -85,13 +103,13 @@ static int run(const struct bg_command *command, bool named, int count, char **w
 			return bg_fail("`%s` does not take %.*s; see `bloomgate %s --help`",
 				       command->name, (int)strcspn(words[optind - 1], "="),
 				       words[optind - 1], command->name);
-		if (bg_option_set(&options, &bg_option_table[found - UCHAR_MAX - 1], optarg))
+		if (set_option(&options, &bg_option_table[found - UCHAR_MAX - 1], optarg))
 			return -1;
 	}
 	optind += named;
 	if (count - optind < command->fewest || count - optind > command->most)
-		return bg_fail("usage: bloomgate %s %s [OPTION]...; see `bloomgate %s --help`",
-			       command->name, command->operands, command->name);
+		return bg_fail("usage: %s; see `bloomgate %s --help`", usage(command).text,
+			       command->name);
 	options.pin_root = bg_pin_root(options.pin_root);
 	return command->run(&options, words + optind);
 }

@@ -1,7 +1,6 @@
 /* The kernel's socket diagnostics list each connection together with what the tracker keeps. */
 #include "guard/connections.h"
 
-#include <libmnl/libmnl.h>
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "guard/address.h"
+#include "guard/netlink.h"
 #include "guard/protocol.h"
 #include "guard/report.h"
 
@@ -105,15 +105,11 @@ static int count_socket(const struct nlmsghdr *message, void *context)
 
 static int take_census(struct census *census, u8 family, int streams)
 {
-	char buffer[32768] __attribute__((aligned(8)));
-	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_SOCK_DIAG, SOCK_CLOEXEC);
+	char buffer[256] __attribute__((aligned(4)));
 	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
 	struct inet_diag_req_v2 *request = mnl_nlmsg_put_extra_header(message, sizeof(*request));
 	struct nlattr *maps = mnl_attr_nest_start(message, INET_DIAG_REQ_SK_BPF_STORAGES);
-	int result;
 
-	if (!netlink)
-		return -1;
 	message->nlmsg_type = SOCK_DIAG_BY_FAMILY;
 	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
 	*request = (struct inet_diag_req_v2){.sdiag_family = family,
@@ -122,14 +118,7 @@ static int take_census(struct census *census, u8 family, int streams)
 					     .id.idiag_sport = census->guard->port};
 	mnl_attr_put_u32(message, SK_DIAG_BPF_STORAGE_REQ_MAP_FD, (u32)streams);
 	mnl_attr_nest_end(message, maps);
-	result = mnl_socket_sendto(netlink, message, message->nlmsg_len) < 0 ? -1 : MNL_CB_OK;
-	while (result == MNL_CB_OK) {
-		ssize_t len = mnl_socket_recvfrom(netlink, buffer, sizeof(buffer));
-
-		result = len < 0 ? -1 : mnl_cb_run(buffer, (size_t)len, 0, 0, count_socket, census);
-	}
-	mnl_socket_close(netlink);
-	return result;
+	return bg_netlink_ask(NETLINK_SOCK_DIAG, message, count_socket, census);
 }
 
 json_t *bg_connections_report(const struct bg_guards *guards, const struct bg_guard *guard)

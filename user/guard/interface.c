@@ -1,8 +1,6 @@
 #include "guard/interface.h"
 
-#include <errno.h>
 #include <ifaddrs.h>
-#include <libmnl/libmnl.h>
 #include <linux/ethtool.h>
 #include <linux/genetlink.h>
 #include <linux/sockios.h>
@@ -14,6 +12,7 @@
 
 #include "base/error.h"
 #include "guard/address.h"
+#include "guard/netlink.h"
 
 /* From <linux/netdev.h>, which is newer than the oldest headers that we build with. */
 #define NETDEV_CMD_DEV_GET 1
@@ -140,31 +139,37 @@ bool bg_interface_strips_tags(const struct bg_interface *interface)
 	return !ask_ethtool(interface->name, &flags) && flags.data & ETH_FLAG_RXVLAN;
 }
 
+struct number {
+	u16 attribute;
+	u64 value;
+};
+
+static int take_number(const struct nlmsghdr *reply, void *context)
+{
+	const struct nlattr *attribute;
+	struct number *number = context;
+
+	mnl_attr_for_each(attribute, reply, sizeof(struct genlmsghdr))
+		if (mnl_attr_get_type(attribute) == number->attribute)
+			memcpy(&number->value, mnl_attr_get_payload(attribute),
+			       BG_MIN(mnl_attr_get_payload_len(attribute), sizeof(number->value)));
+	return MNL_CB_STOP;
+}
+
 /* Sends a generic netlink request with one attribute, and returns a number from the reply, or 0. */
 static u64 ask_netlink(u16 family, u8 command, u16 given, const void *data, size_t len, u16 wanted)
 {
-	char buffer[8192] __attribute__((aligned(4)));
-	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_GENERIC, SOCK_CLOEXEC);
+	char buffer[256] __attribute__((aligned(4)));
 	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
 	struct genlmsghdr *header = mnl_nlmsg_put_extra_header(message, sizeof(*header));
-	const struct nlattr *attribute;
-	u64 value = 0;
+	struct number number = {wanted, 0};
 
-	if (!netlink)
-		return 0;
 	message->nlmsg_type = family;
 	message->nlmsg_flags = NLM_F_REQUEST;
 	*header = (struct genlmsghdr){.cmd = command, .version = 1};
 	mnl_attr_put(message, given, len, data);
-	if (mnl_socket_sendto(netlink, message, message->nlmsg_len) > 0 &&
-	    mnl_socket_recvfrom(netlink, buffer, sizeof(buffer)) > 0 &&
-	    message->nlmsg_type == family)
-		mnl_attr_for_each(attribute, message, sizeof(*header))
-			if (mnl_attr_get_type(attribute) == wanted)
-				memcpy(&value, mnl_attr_get_payload(attribute),
-				       BG_MIN(mnl_attr_get_payload_len(attribute), sizeof(value)));
-	mnl_socket_close(netlink);
-	return value;
+	bg_netlink_ask(NETLINK_GENERIC, message, take_number, &number);
+	return number.value;
 }
 
 bool bg_veth_peer_takes_xdp(const struct bg_interface *interface)

@@ -30,8 +30,37 @@ int bg_pattern_parse(struct bg_pattern *pattern, const char *text)
 	return 0;
 }
 
+size_t bg_next_word(const char **list, const char **word)
+{
+	size_t len;
+
+	*word = *list + strspn(*list, ", ");
+	len = strcspn(*word, ",");
+	*list = *word + len;
+	while (len && (*word)[len - 1] == ' ')
+		len--;
+	return len;
+}
+
+static bool has_affixes(const struct bg_pattern *pattern, const char *name, size_t len)
+{
+	return len > (size_t)pattern->prefix_len + pattern->suffix_len &&
+	       !memcmp(name, pattern->prefix, pattern->prefix_len) &&
+	       !memcmp(name + len - pattern->suffix_len, pattern->suffix, pattern->suffix_len);
+}
+
+static int add_exception(struct bg_pattern *pattern, const char *word, size_t len)
+{
+	if (pattern->except_count == BG_EXCEPT_MAX)
+		return bg_fail("the limit for --except is %d words", BG_EXCEPT_MAX);
+	pattern->except[pattern->except_count++] = bg_except_print((const u8 *)word, len);
+	return 0;
+}
+
 static int parse_except(struct bg_pattern *pattern, const char *list)
 {
+	const char *word;
+
 	if (!*list)
 		return bg_fail("--except takes a list of words, or `none`");
 	if (strlen(list) >= sizeof(pattern->except_text))
@@ -40,15 +69,14 @@ static int parse_except(struct bg_pattern *pattern, const char *list)
 	snprintf(pattern->except_text, sizeof(pattern->except_text), "%s", list);
 	if (!strcmp(list, "none"))
 		return 0;
-	while (*(list += strspn(list, ", "))) {
-		size_t len = strcspn(list, ","), kept = len;
+	for (size_t len; (len = bg_next_word(&list, &word));) {
+		size_t affixes = pattern->prefix_len + pattern->suffix_len;
 
-		if (pattern->except_count == BG_EXCEPT_MAX)
-			return bg_fail("the limit for --except is %d words", BG_EXCEPT_MAX);
-		while (list[kept - 1] == ' ')
-			kept--;
-		pattern->except[pattern->except_count++] = bg_except_print((const u8 *)list, kept);
-		list += len;
+		/* `/users/me` is as likely to be written as `me`. */
+		if (add_exception(pattern, word, len) ||
+		    (affixes && has_affixes(pattern, word, len) &&
+		     add_exception(pattern, word + pattern->prefix_len, len - affixes)))
+			return -1;
 	}
 	return 0;
 }
@@ -148,13 +176,11 @@ static bool fits(const struct bg_pattern *pattern, const char *name, size_t len)
 {
 	const char *key = name + pattern->prefix_len;
 
-	if (len <= (size_t)pattern->prefix_len + pattern->suffix_len)
+	if (!has_affixes(pattern, name, len))
 		return false;
 	len -= pattern->prefix_len + pattern->suffix_len;
-	return !memcmp(name, pattern->prefix, pattern->prefix_len) &&
-	       !memcmp(key + len, pattern->suffix, pattern->suffix_len) &&
-	       !(pattern->segmented && (memchr(key, pattern->separators[0], len) ||
-					memchr(key, pattern->separators[1], len)));
+	return !pattern->segmented || !(memchr(key, pattern->separators[0], len) ||
+					memchr(key, pattern->separators[1], len));
 }
 
 const struct bg_pattern *bg_pattern_for(const struct bg_guard *guard, const char *name, size_t len)

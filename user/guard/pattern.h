@@ -5,6 +5,9 @@
 #include "base/options.h"
 #include "guard.h"
 
+/* Takes the next word of a list with commas, less its spaces. Returns its length; 0 at the end. */
+size_t bg_next_word(const char **list, const char **word);
+
 /* Only the prefix and suffix. A `text` of NULL is the bare {key}. */
 int bg_pattern_parse(struct bg_pattern *pattern, const char *text);
 

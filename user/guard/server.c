@@ -18,7 +18,7 @@ struct bg_phrase bg_server_phrase(const struct bg_guard *guard)
 
 int bg_server_connect(const struct bg_guard *guard)
 {
-	const struct timeval patience = {.tv_sec = 3};
+	const struct timeval patience = {.tv_sec = BG_SERVER_PATIENCE};
 	int cause = 0;
 
 	for (int i = 0; i < guard->address_count && cause != ETIMEDOUT; i++) {
@@ -37,8 +37,11 @@ int bg_server_connect(const struct bg_guard *guard)
 		if (fd >= 0)
 			close(fd);
 	}
-	return bg_fail("cannot reach the server at %s: %s; start it, and bring lo up",
-		       bg_server_phrase(guard).text, strerror(cause));
+	return bg_fail("cannot reach the server at %s: %s; %s",
+		       bg_endpoint_phrase(&guard->addresses[0], guard->port).text, strerror(cause),
+		       cause == ECONNREFUSED
+			       ? "start it, or give the interface and address that it listens on"
+			       : "lo has to be up, and the firewall has to let this host connect");
 }
 
 int bg_read_credentials(const char *path, char *text, size_t size)

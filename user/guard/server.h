@@ -5,8 +5,10 @@
 #include "base/text.h"
 #include "guard.h"
 
-/* A socket connected to the first of the guard's addresses that answers. Each call on it times out.
- */
+/* Seconds after which a call on the socket fails with EAGAIN. */
+#define BG_SERVER_PATIENCE 3
+
+/* A socket connected to the first of the guard's addresses that answers. */
 int bg_server_connect(const struct bg_guard *guard);
 
 struct bg_phrase bg_server_phrase(const struct bg_guard *guard);

@@ -1,5 +1,6 @@
 #include "guard/redis/link.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,21 +56,34 @@ int bg_link_remember(struct bg_guard *guard, const struct bg_options *options)
 
 static const char *remedy(const char *error)
 {
-	if (!strncmp(error, "NOAUTH", 6) || !strncmp(error, "WRONGPASS", 9))
-		return "; give --redis-password-file or $REDISCLI_AUTH, and any --redis-user";
-	if (!strncmp(error, "NOPERM", 6))
-		return "; bloomgate's user needs +info +scan +select +mget +set +del on every key "
-		       "under the pattern's prefix";
+	static const char log_in[] =
+		"; give --redis-password-file or $REDISCLI_AUTH, and any --redis-user";
+	static const char *const remedies[][2] = {
+		{"NOAUTH", log_in},
+		{"WRONGPASS", log_in},
+		{"NOPERM", "; bloomgate's user needs +info +scan +select +mget +set +del on every "
+			   "key under the pattern's prefix"},
+		{"MOVED", "; guard the node that serves the pattern's hash tag"},
+		{"OOM", "; make room for the sentinels"},
+	};
+
+	for (size_t i = 0; i < BG_COUNT(remedies); i++)
+		if (!strncmp(error, remedies[i][0], strlen(remedies[i][0])))
+			return remedies[i][1];
 	return "";
 }
 
 /* Only the command's name is shown: its arguments may be a password. */
 static int take_reply(struct bg_link *link, const char *command, redisReply *reply)
 {
+	bool late = !reply && link->context->err == REDIS_ERR_IO && errno == EAGAIN;
 	int len = (int)strcspn(command, " ");
 
 	freeReplyObject(link->reply);
 	link->reply = reply;
+	if (late)
+		return bg_fail("%s did not answer %.*s in %d s; it is busy, or is not Redis",
+			       link->server.text, len, command, BG_SERVER_PATIENCE);
 	if (!reply)
 		return bg_fail(
 			"%s did not answer %.*s: %s; it has to be Redis itself, without TLS or "
