@@ -1,8 +1,6 @@
 """`bloomgate upgrade`, and pinned state of another layout."""
 
-import contextlib
 import json
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -38,25 +36,6 @@ def ask_both(asker):
     assert asker.ask("get 5000") == "END\r\n"
 
 
-@contextlib.contextmanager
-def repeating(action):
-    """Yields a list that gains an entry for each time that the action has run."""
-    done, running = [], True
-
-    def repeat():
-        while running:
-            done.append(action())
-
-    with ThreadPoolExecutor() as pool:
-        repeater = pool.submit(repeat)
-        try:
-            lab.wait_until(lambda: done or repeater.done(), "traffic")
-            yield done
-        finally:
-            running = False
-        repeater.result()
-
-
 def upgrade_thrice(host):
     for _ in range(3):
         before = programs(host)
@@ -79,7 +58,7 @@ def asker(host, client):
 def test_no_request_is_lost_misjudged_or_uncounted(host, asker, hook):
     attach(host, hook)
     pins, filters = host.pins(), host.status()["filters"]
-    with repeating(lambda: ask_both(asker)) as rounds:
+    with lab.repeating(lambda: ask_both(asker)) as rounds:
         upgrade_thrice(host)
     assert (host.guard()["stopped"], host.guard()["passed"]) == (len(rounds), len(rounds))
     assert (host.pins(), host.status()["filters"]) == (pins, filters)
@@ -101,7 +80,7 @@ def test_connections_stay_filtered_even_in_the_middle_of_a_request(host, client,
         assert (busy.ask("GET", "user:7"), busy.raw(absent)) == (redis.NIL, redis.SENTINEL)
         assert browser.spared("/users/500000") and browser.raw(nginx.request("/users/7"))[0] == 200
 
-    with repeating(ask_all):
+    with lab.repeating(ask_all):
         upgrade_thrice(host)
     assert paused.raw(store[-len(absent) - 2:]) == redis.OK
     assert paused.ask("GET", "note") == redis.bulk(absent * 2)

@@ -11,6 +11,7 @@ import os
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -33,6 +34,25 @@ def wait_until(condition, what, timeout=20):
             raise TimeoutError(f"waited {timeout} s for {what}")
         time.sleep(0.01)
     return value
+
+
+@contextlib.contextmanager
+def repeating(action):
+    """Yields a list that gains an entry for each time that the action has run."""
+    done, running = [], True
+
+    def repeat():
+        while running:
+            done.append(action())
+
+    with ThreadPoolExecutor() as pool:
+        repeater = pool.submit(repeat)
+        try:
+            wait_until(lambda: done or repeater.done(), "traffic")
+            yield done
+        finally:
+            running = False
+        repeater.result()
 
 
 def endpoint(address, port):
