@@ -49,12 +49,18 @@ $(BUILD)/packaging/man/expand: $(BUILD)/packaging/man/expand.o \
 		$(call objects,$(filter-out %/main.c,$(CLI_SOURCES))) $(BUILD)/core.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
+# Whoever builds the packages maintains them. Policy wants an address even if they give none.
+DEBFULLNAME ?= Local build
+DEBEMAIL ?= root@bloomgate.invalid
+deb: export MAINTAINER = $(DEBFULLNAME) <$(DEBEMAIL)>
+deb: export BUILD_DEPENDS = $(shell cat packaging/deps/build*.txt | paste -sd ,)
+deb: export VERSION := $(VERSION)
+
 # Debian's tools want their folder at the top, so they work on a copy of the sources.
 deb:
 	rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/source
 	cp -r bpf include user docs packaging packaging/debian Makefile LICENSE *.md \
 		$(BUILD)/deb/source
-	sed -i "s/@BUILD_DEPENDS@/$$(cat packaging/deps/build*.txt | paste -sd ,)/" \
-		$(BUILD)/deb/source/debian/control
+	perl -pi -e 's/@([A-Z_]+)@/$$ENV{$$1}/g' $(addprefix $(BUILD)/deb/source/debian/,control changelog)
 	cd $(BUILD)/deb/source && env -i PATH="$$PATH" dpkg-buildpackage --build=binary --no-sign
 	rm -rf $(BUILD)/deb/source
