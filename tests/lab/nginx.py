@@ -16,12 +16,15 @@ location / { return 404; }
 """
 
 
-def start(host, *addresses, port=PORT, locations=USERS, listen="", prefix=()):
+def start(host, *addresses, port=PORT, locations=USERS, listen="", prefix=(), sites=None):
+    """`sites` gives the locations of further virtual hosts, by their names."""
     folder = Path(tempfile.mkdtemp())
     host.run("mount", "-t", "tmpfs", "tmpfs", folder)  # a PUT would wait for the disk
     listens = "".join(f"listen {endpoint(address, port)} {listen};" for address in addresses)
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};"
                         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    others = "".join(f"server {{ {listens} server_name {names}; {text} }}"
+                     for names, text in (sites or {}).items())
     (folder / "nginx.conf").write_text(f"""
         daemon off; master_process off; user root; pid {folder}/pid;
         events {{ worker_connections 4096; }}
@@ -29,9 +32,11 @@ def start(host, *addresses, port=PORT, locations=USERS, listen="", prefix=()):
             access_log off; keepalive_requests 100000000; client_max_body_size 0;
             large_client_header_buffers 8 32k; {temporary}
             server {{ {listens} root {folder}/root; {locations} }}
+            {others}
         }}""")
     process = host.start(*prefix, "nginx", "-e", folder / "log", "-c", folder / "nginx.conf")
-    host.wait_for_port(addresses[0], port)
+    for address in addresses:
+        host.wait_for_port(address, port)
     return process
 
 
@@ -42,8 +47,8 @@ def attach(host, *options, address=SERVER4, iface="eth0", port=PORT, run=None):
         "--listen", endpoint(address, port), *options)
 
 
-def request(path, method="GET", headers="", body=b""):
-    return f"{method} {path} HTTP/1.1\r\nHost: shop\r\n{headers}\r\n".encode() + body
+def request(path, method="GET", headers="", body=b"", site="shop"):
+    return f"{method} {path} HTTP/1.1\r\nHost: {site}\r\n{headers}\r\n".encode() + body
 
 
 class Client:

@@ -15,7 +15,8 @@ def start(host, *addresses, port=PORT, options=(), prefix=()):
     process = host.start(*prefix, PROGRAM, "--bind", *addresses, "--port", port, "--save", "",
                          "--protected-mode", "no", "--dir", tempfile.mkdtemp(),
                          "--logfile", "/dev/null", *options)
-    host.wait_for_port(addresses[0], port)
+    for address in addresses:
+        host.wait_for_port(address, port)
     return process
 
 

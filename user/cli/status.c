@@ -52,6 +52,8 @@ static void print_pattern(const json_t *pattern)
 		printf(", sentinel '%s'", bg_json_string(pattern, "sentinel"));
 	if (bg_json_string(pattern, "except"))
 		printf(", except %s", bg_json_string(pattern, "except"));
+	if (bg_json_string(pattern, "hosts"))
+		printf(", hosts %s", bg_json_string(pattern, "hosts"));
 	if (bg_json_string(pattern, "reason"))
 		printf("\n    passes everything: %s", bg_json_string(pattern, "reason"));
 	putchar('\n');

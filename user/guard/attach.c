@@ -17,8 +17,9 @@ static int verify_transport(const struct bg_options *options, const struct bg_gu
 	if ((options->redis_db || options->redis_user || options->redis_password_file) &&
 	    guard->protocol != BG_PROTOCOL_REDIS)
 		return bg_fail("the --redis-* options need --protocol redis");
-	if (options->http_headers_file && guard->protocol != BG_PROTOCOL_HTTP)
-		return bg_fail("--http-headers-file needs --protocol http");
+	if ((options->http_hosts || options->http_headers_file) &&
+	    guard->protocol != BG_PROTOCOL_HTTP)
+		return bg_fail("the --http-* options need --protocol http");
 	if (!bg_guards_streams(guard))
 		return 0;
 	if (options->action == BG_ACTION_DROP)
@@ -181,11 +182,17 @@ static bool native_xdp_suits(const struct bg_attachment *attachment)
 	       !attachment->address_elsewhere;
 }
 
+static bool lacks_tracker(const struct bg_attachment *attachment)
+{
+	return bg_guards_streams(&attachment->guard) &&
+	       (attachment->needs_new_tracker || !bg_streams_are_tracked(&attachment->guards));
+}
+
 static int install(struct bg_attachment *attachment, u8 hook)
 {
 	attachment->guard.hook = hook;
 	if (bg_hook_ensure(&attachment->guards, &attachment->interface, hook) ||
-	    (bg_guards_streams(&attachment->guard) && bg_streams_ensure(&attachment->guards)) ||
+	    (lacks_tracker(attachment) && bg_streams_track(&attachment->guards)) ||
 	    bg_guards_replace(&attachment->guards, attachment->old, &attachment->guard))
 		return -1;
 	attachment->old = bg_guards_find(&attachment->guards, &attachment->guard);

@@ -20,6 +20,7 @@ struct bg_attachment {
 	u8 key_type;			 /* of the pattern's filter */
 	struct bg_secret secret;	 /* likewise */
 	bool address_elsewhere;
+	bool needs_new_tracker; /* one that an earlier release loaded would misread the pattern */
 };
 
 struct bg_protocol {
@@ -42,6 +43,8 @@ struct bg_protocol {
 		    const struct bg_options *options, bool repair);
 	/* Why the guard passes everything just now, or NULL. */
 	const char *(*trouble)(const struct bg_guards *guards, const struct bg_guard *guard);
+	/* The hosts whose requests a pattern judges, for people. */
+	const char *(*hosts)(const struct bg_pattern *pattern);
 	/* Why a connection that is being framed is not filtered, or 0. */
 	u32 (*exemption)(const struct bg_guard *guard, const struct bg_stream *stream);
 };

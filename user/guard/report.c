@@ -52,17 +52,18 @@ static json_t *passing_reason(const char *root, const struct bg_pattern *pattern
 	return text;
 }
 
-static json_t *pattern_report(const char *root, const struct bg_pattern *pattern,
-			      const char *trouble)
+static json_t *pattern_report(const char *root, const struct bg_protocol *protocol,
+			      const struct bg_pattern *pattern, const char *trouble)
 {
 	return json_pack(
-		"{so so ss so? so? so?}", "key", bg_json_text(bg_pattern_text(pattern).text),
+		"{so so ss so? so? so* so?}", "key", bg_json_text(bg_pattern_text(pattern).text),
 		"filter", bg_json_text(pattern->filter), "action",
 		bg_choice_word("action", pattern->action).text, "sentinel",
 		pattern->has_sentinel ? bg_json_bytes(pattern->sentinel, pattern->sentinel_len)
 				      : NULL,
 		"except", *pattern->except_text ? bg_json_text(pattern->except_text) : NULL,
-		"reason", passing_reason(root, pattern, trouble));
+		"hosts", protocol->hosts ? bg_json_text(protocol->hosts(pattern)) : NULL, "reason",
+		passing_reason(root, pattern, trouble));
 }
 
 static int add_counters(json_t *report, const struct bg_guards *guards,
@@ -104,8 +105,8 @@ static json_t *guard_report(const struct bg_guards *guards, const struct bg_guar
 		json_array_append_new(clients,
 				      json_string(bg_network_phrase(&guard->clients[i]).text));
 	for (int i = 0; i < guard->pattern_count; i++)
-		json_array_append_new(patterns,
-				      pattern_report(guards->root, &guard->patterns[i], trouble));
+		json_array_append_new(patterns, pattern_report(guards->root, protocol,
+							       &guard->patterns[i], trouble));
 	return json_pack("{so ss ss ss sb sI sb so so so so*}", "iface", bg_json_text(iface),
 			 "listen", bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
 			 bg_choice_word("protocol", guard->protocol).text, "hook",

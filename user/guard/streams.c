@@ -28,14 +28,12 @@ bool bg_streams_are_tracked(const struct bg_guards *guards)
 	return find_program(guards, false);
 }
 
-int bg_streams_ensure(const struct bg_guards *guards)
+int bg_streams_track(const struct bg_guards *guards)
 {
-	struct bpf_object *object;
+	struct bpf_object *object =
+		bg_object_load(BG_OBJECT_STREAM, guards->root, guards->folder.text);
 	int result;
 
-	if (bg_streams_are_tracked(guards))
-		return 0;
-	object = bg_object_load(BG_OBJECT_STREAM, guards->root, guards->folder.text);
 	if (!object)
 		return -1;
 	result = bg_object_run_at_tc(object, BG_OBJECT_STREAM, guards->folder.text);

@@ -6,8 +6,8 @@
 
 bool bg_streams_are_tracked(const struct bg_guards *guards);
 
-/* Loads the tracker unless it is there. tc has to be attached. */
-int bg_streams_ensure(const struct bg_guards *guards);
+/* Loads the tracker, in the place of any that is there. tc has to be attached. */
+int bg_streams_track(const struct bg_guards *guards);
 
 /* Unloads it unless a guard needs it. */
 void bg_streams_tidy(const struct bg_guards *guards);
