@@ -60,6 +60,19 @@ def test_a_bitmap_of_over_2_to_the_32_bits(host):
     assert (host.guard()["passed"], host.guard()["stopped"]) == (2000, 1)
 
 
+def test_a_guard_lets_go_of_a_filter_whose_folder_was_deleted(host):
+    for name in ("first", "f"):
+        host.load(name, ["old"])
+    host.bloomgate("attach", "lo", "--filter", "f", "--protocol", "memcached-udp", "--listen",
+                   "127.0.0.1:9", "--action", "drop")
+    host.bloomgate("remove", "first")
+    host.run("rm", "-r", host.pin_root / "filters/f")
+    host.load("f", ["new"])
+    with host.inside(), socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.sendto(memcached.datagram(b"get new\r\n"), ("127.0.0.1", 9))
+    assert (host.guard()["passed"], host.guard()["stopped"]) == (1, 0)
+
+
 def test_a_rebuild_keeps_recent_marks_and_the_key_type(host):
     host.load("f", ["Old"], "--key-type", "nocase")
     host.bloomgate("add", "f", "Marked")

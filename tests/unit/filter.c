@@ -22,8 +22,7 @@ static u64 hash_of(u8 key_type, const char *key)
 	return bg_key_hash(&secret, key_type, (const u8 *)key, strlen(key));
 }
 
-/* Every bit of a key of any length, the length itself and the secret reach every bit of the hash.
- */
+/* Every bit of a key, its length and the secret reach every bit of the hash. */
 static void the_hash_avalanches(void **state)
 {
 	u8 key[BG_KEY_MAX + 1] = {0};
@@ -186,8 +185,7 @@ static void measured_rates_match(void **state)
 		blocks = aligned_alloc(sizeof(*blocks), bg_shape_bytes(&shape));
 		memset(blocks, 0, bg_shape_bytes(&shape));
 		for (u32 key = 0; key < KEYS; key++)
-			bg_bitmap_set(blocks, &shape, numbered_hash(cases[i].prefix_len, key),
-				      key % 2);
+			bg_bitmap_set(blocks, &shape, numbered_hash(cases[i].prefix_len, key));
 		for (u32 key = 0; key < KEYS + PROBES; key++) {
 			passed += bg_bitmap_holds(bg_memory_block, blocks, &shape,
 						  numbered_hash(cases[i].prefix_len, key));
@@ -207,8 +205,8 @@ static void classic_positions_are_hashes_modulo_the_bits(void **state)
 	struct bg_shape shape;
 
 	assert_ok(bg_shape_for_options(&shape, &(struct bg_options){.bits = 7, .hashes = 3}, 1));
-	assert_true(bg_bitmap_set(&block, &shape, hash, true));
-	assert_false(bg_bitmap_set(&block, &shape, hash, true));
+	assert_true(bg_bitmap_set(&block, &shape, hash));
+	assert_false(bg_bitmap_set(&block, &shape, hash));
 	assert_int_equal(block.words[0], 1U << hash % 7 | 1U << bg_hash_derive(hash, 1) % 7 |
 						 1U << bg_hash_derive(hash, 2) % 7);
 }

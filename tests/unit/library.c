@@ -182,6 +182,30 @@ static void a_handle_follows_rebuilds_removal_and_a_new_filter(void **state)
 	bloomgate_close(filters[1]);
 }
 
+static void a_handle_notices_pins_that_were_deleted_by_hand(void **state)
+{
+	struct bg_options options = {.name = "f"};
+	struct bloomgate *filters[2], *marker, *later;
+
+	load_keys(options, LOADED);
+	filters[0] = open_filter();
+	filters[1] = open_filter();
+	marker = open_filter();
+	expect(filters, "second", false);
+	bg_unpin_folder(PIN_ROOT "/filters/f");
+	load_keys(options, (const char *[]){"second", NULL});
+	bg_sleep(30 * BG_MILLISECOND); /* three of the longest ticks */
+	expect(filters, "second", true);
+	assert_int_equal(bloomgate_mark(marker, "third", 5), 1);
+	later = open_filter();
+	assert_true(bloomgate_check(later, "third", 5));
+	expect(filters, "fourth", false);
+	bloomgate_close(filters[0]);
+	bloomgate_close(filters[1]);
+	bloomgate_close(marker);
+	bloomgate_close(later);
+}
+
 static void absent_is_said_only_under_a_lease(void **state)
 {
 	struct bg_options options = {
@@ -327,6 +351,8 @@ int main(void)
 		cmocka_unit_test(the_vector_probe_reads_the_same_positions),
 		cmocka_unit_test_teardown(batches_and_single_keys_agree, clean_up),
 		cmocka_unit_test_teardown(a_handle_follows_rebuilds_removal_and_a_new_filter,
+					  clean_up),
+		cmocka_unit_test_teardown(a_handle_notices_pins_that_were_deleted_by_hand,
 					  clean_up),
 		cmocka_unit_test_teardown(absent_is_said_only_under_a_lease, clean_up),
 		cmocka_unit_test_teardown(threads_lose_no_key_across_rebuilds, clean_up),

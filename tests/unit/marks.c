@@ -138,6 +138,22 @@ static void a_rebuild_gives_up_rather_than_lose_marks(void **state)
 	bloomgate_close(filter);
 }
 
+static void a_mark_that_sets_no_bits_still_holds_the_key_type(void **state)
+{
+	struct bg_options options = {.name = "f", .pin_root = PIN_ROOT, .key_type = BG_KEY_INT};
+	struct bloomgate *filter;
+
+	load_keys(options, NO_KEYS);
+	filter = open_filter();
+	assert_int_equal(bloomgate_mark(filter, "9223372036854775807", 19), 0);
+	load_keys(options, NO_KEYS);
+	assert_int_equal(bg_snapshot(filter)->live.generation->marked, 0);
+	options.key_type = BG_KEY_BYTES;
+	assert_null(bg_build_begin(&options, &(struct bg_origin){0}, NULL));
+	assert_non_null(strstr(bloomgate_error(), "another key type"));
+	bloomgate_close(filter);
+}
+
 static void a_changed_state_cannot_take_another_filters_slot(void **state)
 {
 	struct bg_options options = {.name = "f", .pin_root = PIN_ROOT};
@@ -213,6 +229,8 @@ int main(void)
 		cmocka_unit_test_teardown(several_writers_set_the_same_bits_as_one, clean_up),
 		cmocka_unit_test_teardown(marks_survive_a_rebuild, clean_up),
 		cmocka_unit_test_teardown(a_rebuild_gives_up_rather_than_lose_marks, clean_up),
+		cmocka_unit_test_teardown(a_mark_that_sets_no_bits_still_holds_the_key_type,
+					  clean_up),
 		cmocka_unit_test_teardown(a_changed_state_cannot_take_another_filters_slot,
 					  clean_up),
 		cmocka_unit_test_teardown(a_withdrawn_generation_changes_the_epoch, clean_up),

@@ -18,32 +18,35 @@ BG_INLINE void bg_bitmap_prefetch(const struct bg_block *blocks, const struct bg
 		__builtin_prefetch(&blocks[bg_spot(shape, hash, i).block]);
 }
 
-/*
- * Sets a hash's bits, and tells whether any was clear. `shared` is false only for a bitmap that
- * nobody else can see yet.
- */
-BG_INLINE bool bg_bitmap_set(struct bg_block *blocks, const struct bg_shape *shape, u64 hash,
-			     bool shared)
+BG_INLINE void bg_block_set(struct bg_block *block, struct bg_spot spot, u32 count, bool shared)
+{
+#pragma GCC unroll 12
+	for (u32 i = 1; i <= BG_PER_BLOCK_MAX; i++) {
+		u64 position = bg_spot_next(&spot), bit = 1ULL << (position % 64);
+
+		if (shared)
+			__atomic_fetch_or(&block->words[position / 64], bit, __ATOMIC_SEQ_CST);
+		else
+			block->words[position / 64] |= bit;
+		if (i == count)
+			break;
+	}
+}
+
+/* Sets a hash's bits in a bitmap that others use, and tells whether any was clear. */
+BG_INLINE bool bg_bitmap_set(struct bg_block *blocks, const struct bg_shape *shape, u64 hash)
 {
 	/* Readers keep their cache lines. A test of each bit would mispredict half the time. */
-	if (shared && bg_bitmap_holds(bg_memory_block, blocks, shape, hash)) {
+	if (bg_bitmap_holds(bg_memory_block, blocks, shape, hash)) {
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		return false;
 	}
 	for (u32 i = 0; i < shape->spread; i++) {
 		struct bg_spot spot = bg_spot(shape, hash, i);
 
-		for (u32 j = 0; j < shape->per_block; j++) {
-			u64 position = bg_spot_next(&spot), bit = 1ULL << (position % 64);
-			u64 *word = &blocks[spot.block].words[position / 64];
-
-			if (shared)
-				__atomic_fetch_or(word, bit, __ATOMIC_SEQ_CST);
-			else
-				*word |= bit;
-		}
+		bg_block_set(&blocks[spot.block], spot, shape->per_block, true);
 	}
-	return shared;
+	return true;
 }
 
 #endif

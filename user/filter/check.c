@@ -13,15 +13,8 @@ BG_INLINE u64 read_lease(const struct bg_snapshot *snapshot)
 	return __atomic_load_n(&snapshot->live.generation->lease, __ATOMIC_ACQUIRE);
 }
 
-/* Also orders the bits that were read before the epoch. */
-BG_INLINE bool still_holds(const struct bg_snapshot *snapshot)
-{
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return __atomic_load_n(&snapshot->state->epoch, __ATOMIC_RELAXED) == snapshot->epoch;
-}
-
 /* The bitmap lacks a key: returns BG_ABSENT if the filter may say so, else why not. */
-static enum bg_outcome confirm(const struct bg_snapshot *snapshot, u64 lease)
+BG_INLINE enum bg_outcome confirm(const struct bg_snapshot *snapshot, u64 lease)
 {
 	if (__atomic_load_n(&snapshot->live.generation->unmarkable, __ATOMIC_RELAXED))
 		return BG_DISARMED;
@@ -64,7 +57,7 @@ enum bg_outcome bg_judge_key(struct bloomgate *filter, const void *key, size_t l
 		outcome = look_up(snapshot, key, len);
 		if (outcome == BG_ABSENT)
 			outcome = confirm(snapshot, lease);
-		if (still_holds(snapshot))
+		if (bg_is_current(snapshot))
 			return outcome;
 	}
 }
@@ -72,13 +65,6 @@ enum bg_outcome bg_judge_key(struct bloomgate *filter, const void *key, size_t l
 BG_INLINE const struct bg_snapshot *current(const struct bloomgate *filter)
 {
 	return __atomic_load_n(&filter->current, __ATOMIC_ACQUIRE);
-}
-
-/* Whether "absent" needs no confirming. Asked first, so that nothing branches on the bits. */
-BG_INLINE bool is_armed_for_good(const struct bg_generation *generation, u64 lease)
-{
-	return lease == BG_LEASE_FOREVER &&
-	       !__atomic_load_n(&generation->unmarkable, __ATOMIC_RELAXED);
 }
 
 /* The usual shape, which has the fastest probe. */
@@ -124,10 +110,9 @@ BG_INLINE bool check_mapped(const struct bg_snapshot *snapshot, const struct blo
 		maybe[i] = hashes[i] == BG_NO_HASH || probe(live, hashes[i]);
 		all &= maybe[i];
 	}
-	if (!is_armed_for_good(live->generation, lease) && !all &&
-	    confirm(snapshot, lease) != BG_ABSENT)
+	if (!all && confirm(snapshot, lease) != BG_ABSENT)
 		__builtin_memset(maybe, true, count);
-	return still_holds(snapshot);
+	return bg_is_current(snapshot);
 }
 
 BG_WIDE static bool check_batch_wide(const struct bg_snapshot *snapshot,
@@ -167,7 +152,8 @@ void bloomgate_check_many(struct bloomgate *filter, const struct bloomgate_key *
 
 /*
  * One key. The CPU goes on into the caller's next lookups while this one waits for memory, as far
- * as a few hundred instructions. So each key type has a function of its own, with nothing to spare.
+ * as a few hundred instructions. So each way of hashing has its own function, with nothing to
+ * spare.
  */
 #define APART static __attribute__((noinline))
 
@@ -182,55 +168,60 @@ APART bool check_any(struct bloomgate *filter, const void *key, size_t len)
 	return bg_judge_key(filter, key, len) != BG_ABSENT;
 }
 
-/* bg_key_hash(), in the order that lets the block travel while the spelling is looked at. */
-BG_INLINE u64 hash_and_fetch(const struct bg_snapshot *snapshot, u32 type, const void *key, u64 len)
+/* Like bg_key_hash(), but takes a UUID's digits for granted. An integer is hashed as bytes. */
+BG_INLINE u64 hash_on_trust(const struct bg_secret *secret, u32 type, const void *key, u64 len)
 {
-	const struct bg_secret *secret = &snapshot->state->secret;
-	u64 digits[4], hash = BG_NO_HASH;
+	u64 digits[4];
 
 	if (type != BG_KEY_UUID)
-		hash = bg_key_hash(secret, type == BG_KEY_INT ? BG_KEY_BYTES : type, key, len);
-	else if (bg_uuid_digits(key, len, digits))
-		hash = bg_hash_uuid_digits(secret, digits);
-	if (BG_UNLIKELY(hash == BG_NO_HASH))
-		return BG_NO_HASH;
-	__builtin_prefetch(&snapshot->live.blocks[only_spot(&snapshot->live, hash).block]);
-	if (type == BG_KEY_INT && BG_UNLIKELY(!bg_is_plain_int(key, len)))
-		return BG_NO_HASH;
-	return type == BG_KEY_UUID && BG_UNLIKELY(!bg_uuid_is_hex(digits)) ? BG_NO_HASH : hash;
+		return bg_key_hash(secret, type, key, len);
+	return bg_uuid_digits(key, len, digits) ? bg_hash_uuid_digits(secret, digits) : BG_NO_HASH;
+}
+
+BG_INLINE bool has_other_bytes(u32 type, const void *key, u64 len)
+{
+	u64 digits[4];
+
+	if (type == BG_KEY_UUID)
+		return !bg_uuid_digits(key, len, digits) || !bg_uuid_is_hex(digits);
+	return type == BG_KEY_INT && !bg_is_plain_int(key, len);
 }
 
 /* The same call each time: told the count of words, the compiler drops its loops over them. */
-BG_INLINE u64 hash_unrolled(const struct bg_snapshot *snapshot, u32 type, const void *key, u64 len)
+BG_INLINE u64 hash_unrolled(const struct bg_secret *secret, u32 type, const void *key, u64 len)
 {
 	if (len / 8 == 1)
-		return hash_and_fetch(snapshot, type, key, 8 + len % 8);
+		return hash_on_trust(secret, type, key, 8 + len % 8);
 	if (len < 8)
-		return hash_and_fetch(snapshot, type, key, len % 8);
+		return hash_on_trust(secret, type, key, len % 8);
 	if (len == 16)
-		return hash_and_fetch(snapshot, type, key, 16);
-	return hash_and_fetch(snapshot, type, key, len);
+		return hash_on_trust(secret, type, key, 16);
+	return hash_on_trust(secret, type, key, len);
 }
 
-/* Apart, so that the others have no branch on the bits, which mixed keys would mispredict. */
-APART bool passes_anyway(const struct bg_snapshot *snapshot, u64 lease, bool maybe)
+/* A change of the filter in the middle of a lookup is a doubt like any other. */
+APART bool passes_anyway(const struct bg_snapshot *snapshot, const void *key, size_t len, u64 lease)
 {
-	return maybe || confirm(snapshot, lease) != BG_ABSENT || !still_holds(snapshot);
+	if (BG_UNLIKELY(has_other_bytes(snapshot->live.shape.key_type, key, len)))
+		return true;
+	if (BG_LIKELY(confirm(snapshot, lease) == BG_ABSENT && bg_is_current(snapshot)))
+		return false;
+	bg_snapshot(snapshot->filter);
+	return true;
 }
 
-/* A swap in the middle of it is a doubt like any other. */
+/* Whatever only "absent" depends on is left until the bits have said so. */
 BG_WIDE BG_INLINE bool check_block(const struct bg_snapshot *snapshot, u32 type, const void *key,
 				   size_t len)
 {
-	u64 lease = read_lease(snapshot), hash = hash_unrolled(snapshot, type, key, len);
-	bool maybe;
+	const struct bg_held *live = &snapshot->live;
+	u64 lease = read_lease(snapshot);
+	u64 hash = hash_unrolled(&snapshot->state->secret, type, key, len);
 
 	if (BG_UNLIKELY(hash == BG_NO_HASH))
 		return true;
-	maybe = probe_one_block(&snapshot->live, hash);
-	if (BG_LIKELY(is_armed_for_good(snapshot->live.generation, lease) && still_holds(snapshot)))
-		return maybe;
-	return passes_anyway(snapshot, lease, maybe);
+	__builtin_prefetch(&live->blocks[only_spot(live, hash).block]);
+	return BG_LIKELY(probe_one_block(live, hash)) || passes_anyway(snapshot, key, len, lease);
 }
 
 #define CHECK_TYPE(name, type)                                                                   \
@@ -241,7 +232,6 @@ BG_WIDE BG_INLINE bool check_block(const struct bg_snapshot *snapshot, u32 type,
 
 CHECK_TYPE(check_bytes, BG_KEY_BYTES)
 CHECK_TYPE(check_nocase, BG_KEY_NOCASE)
-CHECK_TYPE(check_int, BG_KEY_INT)
 CHECK_TYPE(check_uuid, BG_KEY_UUID)
 
 bool bloomgate_check(struct bloomgate *filter, const void *key, size_t len)
@@ -250,11 +240,11 @@ bool bloomgate_check(struct bloomgate *filter, const void *key, size_t len)
 	const struct bg_held *live = &snapshot->live;
 
 	if (BG_LIKELY(bg_cpu_is_wide() && live->blocks && is_one_block(&live->shape) &&
-		      still_holds(snapshot))) {
-		if (BG_LIKELY(live->shape.key_type == BG_KEY_BYTES))
+		      __atomic_load_n(&snapshot->state->epoch, __ATOMIC_RELAXED) ==
+			      snapshot->epoch)) {
+		if (BG_LIKELY(live->shape.key_type == BG_KEY_BYTES ||
+			      live->shape.key_type == BG_KEY_INT))
 			return check_bytes(snapshot, key, len);
-		if (live->shape.key_type == BG_KEY_INT)
-			return check_int(snapshot, key, len);
 		if (live->shape.key_type == BG_KEY_UUID)
 			return check_uuid(snapshot, key, len);
 		if (live->shape.key_type == BG_KEY_NOCASE)

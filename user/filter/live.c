@@ -39,7 +39,7 @@ static void release(struct bg_held *held)
 
 /*
  * Frees a mapping's memory but keeps its addresses, since another thread may be in the middle of
- * it. That thread sees zeros, finds that the epoch has changed, and starts again.
+ * it. That thread sees zeros, finds that its snapshot is stale, and starts again.
  */
 static void retire(void *memory, size_t size)
 {
@@ -65,7 +65,8 @@ static int find_store(const struct bloomgate *filter, struct bg_snapshot *snapsh
 {
 	const struct bg_snapshot *earlier = snapshot->earlier;
 
-	if (earlier && bg_store_epoch(earlier->store) != BG_EPOCH_REMOVED) {
+	if (earlier && bg_store_epoch(earlier->store) != BG_EPOCH_REMOVED &&
+	    bg_store_is_pinned(earlier->store)) {
 		snapshot->store = earlier->store;
 		return 0;
 	}
@@ -88,7 +89,7 @@ static int hold_generations(const struct bloomgate *filter, struct bg_snapshot *
 	       (next && !filter->unmapped && hold(&snapshot->next, snapshot->store, next, false));
 }
 
-static struct bg_snapshot *take_snapshot(const struct bloomgate *filter)
+static struct bg_snapshot *take_snapshot(struct bloomgate *filter)
 {
 	for (bool settled = false; !settled;) {
 		struct bg_snapshot *snapshot = malloc(sizeof(*snapshot));
@@ -99,7 +100,7 @@ static struct bg_snapshot *take_snapshot(const struct bloomgate *filter)
 			return NULL;
 		}
 		*snapshot = (struct bg_snapshot){
-			.live.fd = -1, .next.fd = -1, .earlier = filter->current};
+			.live.fd = -1, .next.fd = -1, .earlier = filter->current, .filter = filter};
 		settled = find_store(filter, snapshot);
 		if (!settled) {
 			snapshot->state = snapshot->store->state;
@@ -114,20 +115,15 @@ static struct bg_snapshot *take_snapshot(const struct bloomgate *filter)
 	return NULL;
 }
 
-static bool is_current(const struct bg_snapshot *snapshot)
-{
-	return snapshot && snapshot->epoch == bg_store_epoch(snapshot->store);
-}
-
 struct bg_snapshot *bg_snapshot(struct bloomgate *filter)
 {
 	struct bg_snapshot *snapshot = __atomic_load_n(&filter->current, __ATOMIC_ACQUIRE), *stale;
 
-	if (is_current(snapshot))
+	if (snapshot && bg_is_current(snapshot))
 		return snapshot;
 	pthread_mutex_lock(&filter->refreshing);
 	snapshot = stale = filter->current;
-	if (!is_current(stale)) {
+	if (!stale || !bg_is_current(stale)) {
 		if (stale) {
 			retire(stale->live.blocks, stale->live.size);
 			retire(stale->next.blocks, stale->next.size);
@@ -217,6 +213,6 @@ int bg_lease(struct bloomgate *filter, u64 until)
 			return -1;
 		lease(&snapshot->live, until);
 		lease(&snapshot->next, until);
-	} while (!is_current(snapshot));
+	} while (!bg_is_current(snapshot));
 	return 0;
 }

@@ -28,6 +28,7 @@ struct bg_snapshot {
 	struct bg_store *store;
 	struct bg_held live, next;
 	struct bg_snapshot *earlier;
+	struct bloomgate *filter;
 };
 
 struct bloomgate {
@@ -42,6 +43,14 @@ struct bloomgate {
  * system call, which spares mapping a large bitmap.
  */
 struct bloomgate *bg_open_unmapped(const char *pin_root, const char *name);
+
+/* Also orders whatever was read from the snapshot before it. */
+BG_INLINE bool bg_is_current(const struct bg_snapshot *snapshot)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return snapshot->epoch == bg_store_epoch(snapshot->store) &&
+	       bg_store_is_pinned(snapshot->store);
+}
 
 /* The filter as it stands now; NULL if it has been removed or cannot be read. */
 struct bg_snapshot *bg_snapshot(struct bloomgate *filter);

@@ -45,8 +45,12 @@ static void fill(struct batch *batch, const struct bg_snapshot *snapshot,
 		/* A mark that suits no type makes every build that meets it give up. */
 		if (found < 0) {
 			batch->unmarkable = true;
-			hashes[0] = BG_NO_HASH;
 			types = 0;
+		}
+		/* A key that is never judged under this type may be under a rebuild's. */
+		if (found <= 0) {
+			hashes[0] = BG_NO_HASH;
+			types &= BG_TYPE(held->rule.key_type);
 			found = 1;
 		}
 		for (int i = 0; i < found; i++) {
@@ -65,9 +69,10 @@ static void apply(const struct batch *batch, const struct bg_held *held, bool *f
 	if (batch->unmarkable)
 		__atomic_store_n(&held->generation->unmarkable, 1, __ATOMIC_SEQ_CST);
 	for (size_t i = 0; i < batch->count; i++) {
+		u64 hash = batch->marks[i].hash;
 		bool *owner = &fresh[batch->owner[i]];
-		bool changed = !held->blocks || bg_bitmap_set(held->blocks, &held->shape,
-							      batch->marks[i].hash, true);
+		bool changed = hash != BG_NO_HASH &&
+			       (!held->blocks || bg_bitmap_set(held->blocks, &held->shape, hash));
 
 		added += changed && !*owner;
 		*owner |= changed;
@@ -113,7 +118,7 @@ int bloomgate_mark_many(struct bloomgate *filter, const struct bloomgate_key *ke
 		apply(&batch, &snapshot->live, changed);
 		if (snapshot->next.blocks)
 			mark_next(snapshot, keys + at, batch.keys);
-		if (snapshot->epoch != bg_store_epoch(snapshot->store))
+		if (!bg_is_current(snapshot))
 			continue;
 		if (fresh)
 			memcpy(fresh + at, changed, batch.keys);

@@ -42,6 +42,8 @@ static int keep(struct bg_replay *replay, struct bg_mark mark)
 		return give_up(replay, "a recent key could not be marked");
 	if (!(mark.key_types & BG_TYPE(replay->key_type)))
 		return give_up(replay, "recent marks were made under another key type");
+	if (mark.hash == BG_NO_HASH)
+		return 0;
 	if (replay->count == replay->room) {
 		size_t room = 2 * replay->room + 4096;
 		u64 *hashes = reallocarray(replay->hashes, room, sizeof(*hashes));
@@ -80,7 +82,7 @@ u64 bg_replay_set(const struct bg_replay *replay, struct bg_block *blocks,
 	u64 added = 0;
 
 	for (size_t i = 0; i < replay->count; i++)
-		added += bg_bitmap_set(blocks, shape, replay->hashes[i], true);
+		added += bg_bitmap_set(blocks, shape, replay->hashes[i]);
 	return added;
 }
 

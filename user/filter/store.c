@@ -29,11 +29,20 @@ int bg_name_verify(const char *name)
 	return 0;
 }
 
+/* Zero on failure. A bpffs does not use a number twice. */
+static u64 state_inode(const struct bg_store *store)
+{
+	struct stat pin;
+
+	return stat(bg_path("%s/state", store->folder.text).text, &pin) ? 0 : pin.st_ino;
+}
+
 int bg_store_open(struct bg_store *store, const char *root, const char *name)
 {
 	*store = (struct bg_store){.folder = bg_path("%s/filters/%s", root, name)};
 	if (bg_name_verify(name))
 		return -1;
+	store->inode = state_inode(store);
 	store->state = bg_pin_memory(store->folder.text, "state", sizeof(*store->state));
 	if (!store->state && errno == ENOENT) {
 		if (!bg_root_verify(root))
@@ -49,6 +58,19 @@ int bg_store_open(struct bg_store *store, const char *root, const char *name)
 		return -1;
 	}
 	return 0;
+}
+
+/* A process that has given up its privileges since it opened the filter cannot tell. */
+bool bg_store_look_for_pin(struct bg_store *store, u64 tick)
+{
+	u64 inode = state_inode(store);
+	bool pinned = inode ? inode == store->inode : errno != ENOENT;
+
+	if (pinned)
+		__atomic_store_n(&store->seen_at, tick, __ATOMIC_RELAXED);
+	else
+		__atomic_store_n(&store->unpinned, true, __ATOMIC_SEQ_CST);
+	return pinned;
 }
 
 int bg_store_open_journal(struct bg_store *store)
@@ -157,6 +179,34 @@ static int ensure_outer_map(const char *root, const char *name, int model, u32 c
 	return result;
 }
 
+/* Empties places in one of the root's maps of maps. */
+static void clear_slots(const char *root, const char *name, u32 first, u32 count)
+{
+	int outer = bpf_obj_get(bg_path("%s/%s", root, name).text);
+
+	if (outer < 0)
+		return;
+	for (u32 slot = first; slot < first + count; slot++)
+		bpf_map_delete_elem(outer, &slot);
+	close(outer);
+}
+
+/* Guards would go on using a filter whose folder was deleted by hand, beside its successor. */
+static void clear_abandoned_slots(const char *root, const bool taken[BG_FILTERS_MAX])
+{
+	int states = bpf_obj_get(bg_path("%s/states", root).text);
+
+	if (states < 0)
+		return;
+	for (u32 slot = 0, id; slot < BG_FILTERS_MAX; slot++) {
+		if (taken[slot] || bpf_map_lookup_elem(states, &slot, &id))
+			continue;
+		clear_slots(root, "bitmaps", bg_bitmap_slot(slot, 0), 2);
+		bpf_map_delete_elem(states, &slot);
+	}
+	close(states);
+}
+
 /* The lowest slot that no pinned filter has. */
 static int find_slot(const char *root, u32 *slot)
 {
@@ -176,9 +226,12 @@ static int find_slot(const char *root, u32 *slot)
 	bg_list_free(names, count);
 	for (*slot = 0; *slot < BG_FILTERS_MAX && taken[*slot];)
 		++*slot;
-	if (!result && *slot == BG_FILTERS_MAX)
+	if (result)
+		return -1;
+	if (*slot == BG_FILTERS_MAX)
 		return bg_fail("the limit is %d filters; remove one first", BG_FILTERS_MAX);
-	return result;
+	clear_abandoned_slots(root, taken);
+	return 0;
 }
 
 static int pin_state(const char *root, const char *folder, const struct bg_state *state)
@@ -319,17 +372,6 @@ u64 bg_store_unseen_until(const char *root, const char *name, u64 grace)
 void bg_store_forget_removal(const char *root, const char *name)
 {
 	unlink(tombstone(root, name).text);
-}
-
-static void clear_slots(const char *root, const char *name, u32 first, u32 count)
-{
-	int outer = bpf_obj_get(bg_path("%s/%s", root, name).text);
-
-	if (outer < 0)
-		return;
-	for (u32 slot = first; slot < first + count; slot++)
-		bpf_map_delete_elem(outer, &slot);
-	close(outer);
 }
 
 void bg_store_destroy(const struct bg_store *store, const char *root)

@@ -2,6 +2,8 @@
 #ifndef BG_STORE_H
 #define BG_STORE_H
 
+#include <time.h>
+
 #include "base/pins.h"
 #include "filter/journal.h"
 #include "state.h"
@@ -10,6 +12,10 @@ struct bg_store {
 	struct bg_path folder;
 	struct bg_state *state;
 	struct bg_journal journal; /* once bg_store_open_journal() has mapped it */
+
+	u64 inode;   /* of the state's pin */
+	u64 seen_at; /* the clock's tick in which that pin was last found */
+	bool unpinned;
 };
 
 int bg_name_verify(const char *name);
@@ -22,6 +28,24 @@ void bg_store_close(struct bg_store *store);
 BG_INLINE u64 bg_store_epoch(const struct bg_store *store)
 {
 	return __atomic_load_n(&store->state->epoch, __ATOMIC_SEQ_CST);
+}
+
+bool bg_store_look_for_pin(struct bg_store *store, u64 tick);
+
+/*
+ * Pins that are deleted by hand leave no sign in the state, and another filter may take the name.
+ * So this looks for them, once in each tick of the clock. Any thread may call it.
+ */
+BG_INLINE bool bg_store_is_pinned(struct bg_store *store)
+{
+	struct timespec now;
+	u64 tick;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	tick = (u64)now.tv_sec << 32 | (u64)now.tv_nsec;
+	return !__atomic_load_n(&store->unpinned, __ATOMIC_RELAXED) &&
+	       (BG_LIKELY(tick == __atomic_load_n(&store->seen_at, __ATOMIC_RELAXED)) ||
+		bg_store_look_for_pin(store, tick));
 }
 
 /* Before the first load, number 0 holds only the key type that marks are hashed under. */
