@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import lab
-from lab.sources import EXACT
+from lab.sources import EXACT, counts, load
 
 KEYS = ["alice", "Zoë", "0042", "o'hara", "two words", "北京"]
 STRANGERS = ["bob", "Alice", "42", "zoë", "user", "Paris"]
@@ -123,6 +123,34 @@ def test_line_ends_at_the_edges_of_reads(host, tmp_path):
         assert host.absent("users", keys) == []
 
 
+def test_threads_share_a_large_file(host, tmp_path):
+    keys = [f"key{n}" for n in range(300_000)]
+    rows = [f"{n},{key},Paris" for n, key in enumerate(keys)]
+    rows[100_000] = '1,"key100000","' + "7,inside,a quote\n" * 50_000 + '"'
+    for content, options in ((lab.lines([*keys, ""]), []),
+                             (lab.lines(["n,id,city", *rows, "1,,x"]), ["--column", "id"])):
+        path = saved(tmp_path, content)
+        assert counts(load(host, path, *options)) == ("bytes", len(keys), 1)
+        assert host.absent("users", [*keys, "inside"]) == ["inside"]
+        assert "300,000 keys checked, 1 skipped: none" in host.bloomgate(
+            "audit", "users", path, *options).stdout
+
+    host.load("few", ["seed"], "--capacity", len(keys), *EXACT)
+    with saved(tmp_path, lab.lines(keys[::2])).open() as half:
+        host.bloomgate("add", "few", "-", stdin=half)
+    with saved(tmp_path, lab.lines(keys)).open() as whole:
+        assert host.bloomgate("check", "few", "-", stdin=whole, status=1).stdout.splitlines() == [
+            f"{key}\t{'absent' if n % 2 else 'maybe'}" for n, key in enumerate(keys)]
+
+
+def test_threads_report_the_first_bad_line(host, tmp_path):
+    for first in (1, 40_000, 75_000, 110_000, 300_000):
+        numbers = [*range(1, first), *["bad"] * (300_001 - first)]
+        assert f"line {first}: the key 'bad'" in host.refused(
+            "load", "users", saved(tmp_path, lab.lines(f"{n:>7}" for n in numbers)),
+            "--key-type", "int")
+
+
 def test_a_file_that_could_be_misread_is_refused(host, tmp_path):
     host.load("users", KEYS)
     column = ["--column", "user"]
@@ -169,7 +197,7 @@ def test_other_connection_strings_are_not_echoed(host, source):
 
 def test_a_file_that_is_being_written_is_refused(host, tmp_path):
     path = saved(tmp_path, "key\n" * 2_000_000)
-    load = host.start(lab.BLOOMGATE, "load", "users", path, stderr=subprocess.PIPE)
-    while load.poll() is None:
+    loading = host.start(lab.BLOOMGATE, "load", "users", path, stderr=subprocess.PIPE)
+    while loading.poll() is None:
         os.utime(path)
-    assert load.returncode == 2 and "changed while" in load.communicate()[1]
+    assert loading.returncode == 2 and "changed while" in loading.communicate()[1]

@@ -55,6 +55,35 @@ static int table_of(const u8 *at, const u8 *end, char delimiter)
 	return file_of(text, (size_t)(to - text));
 }
 
+/* Reads each line as the fields that follow `first`. */
+static int read_after(const char *first, const u8 *at, const u8 *end, char delimiter,
+		      struct collector *into)
+{
+	static char text[1 << 17];
+	char *to = text + sprintf(text, "n%cid%cnote\n", delimiter, delimiter);
+
+	for (size_t len; at < end; at += len + (at + len < end)) {
+		len = line_len(at, end);
+		to = mempcpy(to + sprintf(to, "%s%c", first, delimiter), at, len);
+		*to++ = '\n';
+	}
+	return bg_read_csv(file_of(text, (size_t)(to - text)), "input", "id", true,
+			   collector_begin(into));
+}
+
+/* A row without quotes is split directly, and must read as it does through libcsv. */
+static void require_same_as_parsed(const u8 *at, const u8 *end, char delimiter)
+{
+	static struct collector parsed;
+
+	if (memchr(at, '"', (size_t)(end - at)))
+		return;
+	require(read_after("1", at, end, delimiter, &keys) ==
+		read_after("\"1\"", at, end, delimiter, &parsed));
+	require(keys.len == parsed.len && !memcmp(keys.lines, parsed.lines, keys.len));
+	require(keys.sink.skipped == parsed.sink.skipped);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct bg_sink *sink = collector_begin(&keys);
@@ -76,6 +105,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		require(!failed || !verbatim);
 		if (!failed)
 			require_lines(data, end, 0);
+		require_same_as_parsed(data, end, ",;\t|"[choice >> 6]);
 	} else if (bg_read_csv(file_of(data, size - 1), "input", "id", verbatim, sink)) {
 		require(!strncmp(bloomgate_error(), "input", strlen("input")));
 	}

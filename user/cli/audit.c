@@ -14,6 +14,7 @@ struct audit {
 	struct bloomgate *filter;
 	u64 keys, refused, probes_passed;
 	json_t *examples;
+	pthread_mutex_t lock; /* for the refused keys */
 };
 
 static struct bg_snapshot *loaded_snapshot(struct bloomgate *filter)
@@ -41,28 +42,47 @@ static bool holds(struct bg_snapshot *snapshot, const struct bloomgate_key *key)
 	return true;
 }
 
-static int audit_batch(void *context, const struct bloomgate_key *keys, size_t count)
+static int audit_key(struct audit *audit, const struct bloomgate_key *key)
 {
-	struct audit *audit = context;
-	bool maybe[BG_KEY_BATCH];
+	struct bg_snapshot *snapshot;
 
-	/* This only brings the keys' blocks into the cache, all at once. */
-	bloomgate_check_many(audit->filter, keys, count, maybe);
-	audit->keys += count;
+	/* A generation that has been swapped out no longer gets the newest marks. */
+	do {
+		snapshot = loaded_snapshot(audit->filter);
+		if (!snapshot)
+			return -1;
+		if (holds(snapshot, key))
+			return 0;
+	} while (!bg_is_current(snapshot));
+	pthread_mutex_lock(&audit->lock);
+	if (++audit->refused <= EXAMPLES_MAX)
+		json_array_append_new(audit->examples, bg_json_bytes(key->data, key->len));
+	pthread_mutex_unlock(&audit->lock);
+	return 0;
+}
+
+/* Most keys have one spelling, and it is there. Their blocks are fetched all at once. */
+static int audit_batch(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
+{
+	struct audit *audit = batcher->context;
+	struct bg_snapshot *snapshot = loaded_snapshot(audit->filter);
+	u64 hashes[BG_KEY_BATCH];
+
+	if (!snapshot)
+		return -1;
+	__atomic_fetch_add(&audit->keys, count, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < count; i++) {
-		struct bg_snapshot *snapshot;
-		bool held;
-
-		/* A generation that has been swapped out no longer gets the newest marks. */
-		do {
-			snapshot = loaded_snapshot(audit->filter);
-			if (!snapshot)
-				return -1;
-			held = holds(snapshot, &keys[i]);
-		} while (!held && snapshot != bg_snapshot(audit->filter));
-		if (!held && ++audit->refused <= EXAMPLES_MAX)
-			json_array_append_new(audit->examples,
-					      bg_json_bytes(keys[i].data, keys[i].len));
+		hashes[i] = bg_key_hash(&snapshot->state->secret, snapshot->live.rule.key_type,
+					keys[i].data, keys[i].len);
+		bg_bitmap_prefetch(snapshot->live.blocks, &snapshot->live.shape, hashes[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (hashes[i] != BG_NO_HASH &&
+		    bg_bitmap_holds(bg_memory_block, snapshot->live.blocks, &snapshot->live.shape,
+				    hashes[i]))
+			continue;
+		if (audit_key(audit, &keys[i]))
+			return -1;
 	}
 	return 0;
 }
@@ -111,42 +131,47 @@ static void print_json(const struct audit *audit, u64 skipped)
 				"fp_rate", (double)audit->probes_passed / PROBES));
 }
 
-static int run_audit(struct audit *audit, struct bg_source *source)
+static int run_audit(struct audit *audit, struct bg_source *source, struct bg_batcher *batcher)
 {
 	const struct bg_options *options = source->options;
 	u8 needed = source->inferred.key_type;
-	struct bg_batcher batcher;
-	struct bg_sink *sink = bg_batcher_init(&batcher, audit_batch, audit);
 	struct bg_snapshot *snapshot;
 
 	if (needed && needed != BG_KEY_BYTES && options->key_type == BG_KEY_BYTES)
 		bg_log("the column calls for the key type %s, and the filter has bytes: only "
 		       "the stored spelling of each key is sure to pass",
 		       bg_choice_word("key-type", needed).text);
-	if (source->kind->scan(source, sink) || sink->pause(sink))
+	if (source->kind->scan(source, &batcher->sink) || bg_batcher_finish(batcher))
 		return -1;
 	snapshot = loaded_snapshot(audit->filter);
 	if (!snapshot)
 		return -1;
+	audit->keys -= batcher->sink.repeated;
 	audit->probes_passed = probe(snapshot);
-	(options->json ? print_json : print_findings)(audit, sink->skipped);
+	(options->json ? print_json : print_findings)(audit, batcher->sink.skipped);
 	return audit->refused > 0;
 }
 
 int bg_audit_command(struct bg_options *options, char **operands)
 {
-	struct audit audit = {.filter = bloomgate_open(options->pin_root, operands[0]),
+	struct audit audit = {.lock = PTHREAD_MUTEX_INITIALIZER,
+			      .filter = bloomgate_open(options->pin_root, operands[0]),
 			      .examples = json_array()};
 	const struct bg_snapshot *snapshot = audit.filter ? loaded_snapshot(audit.filter) : NULL;
+	struct bg_batcher *batcher =
+		snapshot ? bg_batcher_begin(audit_batch, &audit, snapshot->live.rule.key_type)
+			 : NULL;
 	struct bg_source source;
 	int result = -1;
 
-	if (snapshot) {
+	if (batcher) {
 		options->source = operands[1];
 		options->key_type = snapshot->live.rule.key_type;
-		result = bg_source_open(&source, options) ? -1 : run_audit(&audit, &source);
+		result =
+			bg_source_open(&source, options) ? -1 : run_audit(&audit, &source, batcher);
 		bg_source_close(&source);
 	}
+	bg_batcher_free(batcher);
 	json_decref(audit.examples);
 	bloomgate_close(audit.filter);
 	return result;

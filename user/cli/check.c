@@ -1,28 +1,16 @@
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/keys.h"
 #include "filter/live.h"
 #include "guard/report.h"
 
 struct check {
-	const struct bg_options *options;
-	const char *name;
 	struct bloomgate *filter;
 	bool terminal, some_absent;
-	/* A call to stdio for each line would cost more than its lookup. */
-	size_t used;
-	char lines[1 << 15];
 };
 
 static const char verdicts[2][9] = {"\tabsent\n", "\tmaybe\n"};
-
-static void flush_lines(struct check *check)
-{
-	fwrite(check->lines, 1, check->used, stdout);
-	check->used = 0;
-}
 
 /* Tells whether the key holds a tab or a line feed. */
 static bool copy_key(char *to, const u8 *key, size_t len)
@@ -39,27 +27,36 @@ static bool copy_key(char *to, const u8 *key, size_t len)
 }
 
 /* A pipe gets the key's own bytes, unless they would break the line into other fields. */
-static int print_verdict(struct check *check, const struct bloomgate_key *key, bool maybe)
+static size_t write_verdict(const struct check *check, char *line, const struct bloomgate_key *key,
+			    bool maybe)
 {
-	char *line = check->lines + check->used, *own = NULL;
-	size_t len = key->len, most = BG_PRINTABLE_SIZE(len) + sizeof(*verdicts);
+	size_t len = key->len;
 
-	if (most > sizeof(check->lines) - check->used) {
-		flush_lines(check);
-		line = most > sizeof(check->lines) ? own = malloc(most) : check->lines;
-		if (!line)
-			return bg_fail_errno("cannot print a key");
-	}
 	if (check->terminal || copy_key(line, key->data, len))
 		len = strlen(bg_printable(line, key->data, len));
 	memcpy(line + len, verdicts[maybe], 8);
-	len += 8 - maybe;
-	if (own) {
-		fwrite(own, 1, len, stdout);
-		free(own);
-	} else {
-		check->used += len;
-	}
+	return len + 8 - maybe;
+}
+
+/* A call to stdio for each line would cost more than its lookup. */
+static int check_batch(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
+{
+	struct check *check = batcher->context;
+	bool maybe[BG_KEY_BATCH];
+	size_t most = 0;
+	char *line;
+
+	for (size_t i = 0; i < count; i++)
+		most += BG_PRINTABLE_SIZE(keys[i].len) + sizeof(*verdicts);
+	line = bg_batcher_room(batcher, most);
+	if (!line)
+		return -1;
+	bloomgate_check_many(check->filter, keys, count, maybe);
+	if (memchr(maybe, false, count))
+		__atomic_store_n(&check->some_absent, true, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < count; i++)
+		line += write_verdict(check, line, &keys[i], maybe[i]);
+	batcher->output_len = (size_t)(line - batcher->output);
 	return 0;
 }
 
@@ -94,43 +91,40 @@ static void explain(struct bloomgate *filter, const struct bloomgate_key *key)
 		printf("  passes: %s\n", bg_outcome_meaning(bg_outcome_name(outcome)));
 }
 
-static int check_batch(void *context, const struct bloomgate_key *keys, size_t count)
+static int explain_batch(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
 {
-	struct check *check = context;
-	bool maybe[BG_KEY_BATCH];
+	const struct check *check = batcher->context;
 
-	/* Mapping the bitmap pays once there are many keys. */
-	if (count == BG_KEY_BATCH && check->filter->unmapped) {
-		bloomgate_close(check->filter);
-		check->filter = bloomgate_open(check->options->pin_root, check->name);
-		if (!check->filter)
-			return -1;
-	}
-	bloomgate_check_many(check->filter, keys, count, maybe);
 	for (size_t i = 0; i < count; i++) {
-		check->some_absent |= !maybe[i];
-		if (print_verdict(check, &keys[i], maybe[i]))
+		if (check_batch(batcher, &keys[i], 1))
 			return -1;
-		if (check->options->explain) {
-			flush_lines(check);
-			explain(check->filter, &keys[i]);
-		}
+		fwrite(batcher->output, 1, batcher->output_len, stdout);
+		batcher->output_len = 0;
+		explain(check->filter, &keys[i]);
 	}
-	flush_lines(check);
+	fflush(stdout);
 	return 0;
 }
 
 int bg_check_command(struct bg_options *options, char **operands)
 {
-	struct check check = {.options = options,
-			      .name = operands[0],
-			      .filter = bg_open_unmapped(options->pin_root, operands[0]),
-			      .terminal = isatty(STDOUT_FILENO)};
-	static char output[1 << 16];
-	int result;
+	/* Older kernels map every page at once, which a few keys do not repay. */
+	bool streaming = !strcmp(operands[1], "-");
+	struct check check = {
+		(streaming ? bloomgate_open : bg_open_unmapped)(options->pin_root, operands[0]),
+		.terminal = isatty(STDOUT_FILENO)};
+	struct bg_batcher *batcher =
+		check.filter ? bg_batcher_begin(options->explain ? explain_batch : check_batch,
+						&check, 0)
+			     : NULL;
+	int result = -1;
 
-	setvbuf(stdout, output, _IOFBF, sizeof(output));
-	result = check.filter ? bg_each_key_batch(operands + 1, check_batch, &check) : -1;
+	if (batcher) {
+		if (options->explain)
+			batcher->sink.fork = NULL;
+		result = bg_put_operands(batcher, operands + 1, true);
+	}
+	bg_batcher_free(batcher);
 	bloomgate_close(check.filter);
 	return result ? -1 : check.some_absent;
 }

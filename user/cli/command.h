@@ -24,13 +24,6 @@ struct bg_command {
 /* Ends with a row without a name. */
 extern const struct bg_command bg_commands[];
 
-/* Hands `take` the keys among the operands in batches; a lone "-" means standard input's lines. */
-int bg_each_key_batch(char **operands,
-		      int (*take)(void *context, const struct bloomgate_key *keys, size_t count),
-		      void *context);
-
-#define BG_KEY_BATCH 256
-
 /* Prints an entry of `filters` for people. */
 void bg_print_filter(const json_t *filter);
 

@@ -1,5 +1,6 @@
 #include "cli/keys.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,8 +8,8 @@
 
 static void hand_over(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
 {
-	if (count && !batcher->failed)
-		batcher->failed = batcher->take(batcher->context, keys, count);
+	if (count && !bg_has_failed(&batcher->failure) && batcher->take(batcher, keys, count))
+		bg_failure_keep(&batcher->failure);
 	batcher->count = batcher->used = 0;
 }
 
@@ -34,40 +35,84 @@ static int pause_input(struct bg_sink *sink)
 	struct bg_batcher *batcher = (struct bg_batcher *)sink;
 
 	hand_over(batcher, batcher->keys, batcher->count);
-	fflush(stdout);
-	return batcher->failed ? -1 : 0;
+	if (batcher->output_len &&
+	    (!fwrite(batcher->output, batcher->output_len, 1, stdout) || fflush(stdout)))
+		return bg_fail_errno("cannot write the output");
+	batcher->output_len = 0;
+	return bg_failure_result(&batcher->failure);
 }
 
-struct bg_sink *bg_batcher_init(struct bg_batcher *batcher,
-				int (*take)(void *context, const struct bloomgate_key *keys,
-					    size_t count),
-				void *context)
+static struct bg_sink *fork_sink(struct bg_sink *sink)
 {
-	batcher->sink = (struct bg_sink){.put = put, .pause = pause_input};
+	struct bg_batcher *batcher = (struct bg_batcher *)sink;
+	struct bg_batcher *fork = bg_batcher_begin(batcher->take, batcher->context, sink->key_type);
+
+	if (!fork)
+		return NULL;
+	fork->fork = batcher->fork;
+	batcher->fork = fork;
+	return &fork->sink;
+}
+
+struct bg_batcher *bg_batcher_begin(int (*take)(struct bg_batcher *batcher,
+						const struct bloomgate_key *keys, size_t count),
+				    void *context, u8 key_type)
+{
+	struct bg_batcher *batcher = calloc(1, sizeof(*batcher));
+
+	if (!batcher) {
+		bg_set_errno_error("cannot hold the keys");
+		return NULL;
+	}
+	batcher->sink = (struct bg_sink){
+		.put = put, .fork = fork_sink, .pause = pause_input, .key_type = key_type};
 	batcher->take = take;
 	batcher->context = context;
-	batcher->count = batcher->used = 0;
-	batcher->failed = false;
-	return &batcher->sink;
+	return batcher;
 }
 
-int bg_put_operands(char **operands, bool verbatim, struct bg_sink *sink)
+char *bg_batcher_room(struct bg_batcher *batcher, size_t len)
 {
-	int result = 0;
+	size_t needed = batcher->output_len + len;
 
+	if (needed > batcher->output_room) {
+		char *output = realloc(batcher->output, 2 * needed);
+
+		if (!output) {
+			bg_set_errno_error("cannot hold the output");
+			return NULL;
+		}
+		batcher->output = output;
+		batcher->output_room = 2 * needed;
+	}
+	return batcher->output + batcher->output_len;
+}
+
+int bg_batcher_finish(struct bg_batcher *batcher)
+{
+	for (struct bg_batcher *fork = batcher->fork; fork; fork = fork->fork) {
+		if (pause_input(&fork->sink))
+			return -1;
+		batcher->sink.skipped += fork->sink.skipped;
+		batcher->sink.repeated += fork->sink.repeated;
+	}
+	return pause_input(&batcher->sink);
+}
+
+void bg_batcher_free(struct bg_batcher *batcher)
+{
+	for (struct bg_batcher *fork; batcher; batcher = fork) {
+		fork = batcher->fork;
+		free(batcher->output);
+		free(batcher);
+	}
+}
+
+int bg_put_operands(struct bg_batcher *batcher, char **operands, bool verbatim)
+{
 	if (!strcmp(operands[0], "-") && !operands[1])
-		result = bg_read_list(STDIN_FILENO, "standard input", verbatim, sink);
-	else
-		for (; !result && *operands; operands++)
-			result = sink->put(sink, *operands, strlen(*operands));
-	return result ? -1 : sink->pause(sink);
-}
-
-int bg_each_key_batch(char **operands,
-		      int (*take)(void *context, const struct bloomgate_key *keys, size_t count),
-		      void *context)
-{
-	struct bg_batcher batcher;
-
-	return bg_put_operands(operands, true, bg_batcher_init(&batcher, take, context));
+		return bg_read_list(STDIN_FILENO, "standard input", verbatim, &batcher->sink);
+	for (; *operands; operands++)
+		put(&batcher->sink, *operands, strlen(*operands));
+	return pause_input(&batcher->sink);
 }

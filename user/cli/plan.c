@@ -12,9 +12,8 @@ static int plan(struct bg_shape *shape, const struct bg_options *options, u64 *k
 		return bg_fail("give either --memory, or --bits and --hashes");
 	if (!options->memory && !options->bits && !options->hashes)
 		return *keys ? bg_shape_for_rate(shape, *keys, rate)
-			     : bg_fail("give a count of keys (`plan 10M`), or a size (`plan "
-				       "--memory "
-				       "64MiB`)");
+			     : bg_fail("give a count of keys (`plan 10M`), or a size "
+				       "(`plan --memory 64MiB`)");
 	if (*keys && options->fp_rate > 0)
 		return bg_fail("keys, size and --fp-rate depend on each other; give two of them");
 	if (!options->memory && (options->hashes || options->bits < BG_BLOCK_BITS)) {

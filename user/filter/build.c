@@ -13,12 +13,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "filter/bitmap.h"
-#include "filter/hashes.h"
+#include "filter/fill.h"
 #include "filter/replay.h"
 #include "filter/sizing.h"
 #include "filter/swap.h"
-#include "filter/zones.h"
 
 #define DEFAULT_GRACE (60 * BG_SECOND)
 #define HEADROOM 1.25
@@ -34,7 +32,6 @@ struct bg_build {
 	u32 group;
 	struct bg_generation generation;
 	struct bg_hashes hashes;
-	struct bg_zones *zones; /* of a dns filter */
 	struct bg_sink *sink;
 	struct bg_replay replay;
 };
@@ -183,8 +180,7 @@ static int wait_for_unseen_rows(const struct bg_build *build)
 		return 0;
 	if (until > bg_now())
 		bg_log("waiting %.0f s for rows that were marked before the last boot or removal "
-		       "to be "
-		       "committed (--mark-grace)",
+		       "to be committed (--mark-grace)",
 		       ceil((double)(until - bg_now()) / BG_SECOND));
 	for (u64 now; (now = bg_now()) < until;) {
 		bg_sleep(BG_MIN(until - now, 100 * BG_MILLISECOND));
@@ -220,12 +216,8 @@ static int begin(struct bg_build *build, const struct bg_origin *origin)
 	build->hashes.secret = build->store.state->secret;
 	build->hashes.rule =
 		(struct bg_key_rule){generation->shape.key_type, generation->collation};
-	if (generation->shape.key_type == BG_KEY_DNS) {
-		build->zones = bg_zones_begin(&build->hashes, options->unsigned_zones);
-		build->sink = build->zones ? bg_zones_sink(build->zones) : NULL;
-	} else {
-		build->sink = bg_hashes_sink(&build->hashes);
-	}
+	build->hashes.zones.known_unsigned = options->unsigned_zones;
+	build->sink = bg_hashes_sink(&build->hashes);
 	return build->sink ? 0 : -1;
 }
 
@@ -277,8 +269,6 @@ static int size_generation(struct bg_build *build)
 	u64 earlier = bg_store_live(&build->store)->loaded;
 	u64 found = counts.hashes + build->replay.count;
 
-	if (build->zones && bg_zones_finish(build->zones, &counts, generation))
-		return -1;
 	if (!counts.keys && earlier && !build->options->force)
 		return bg_fail(
 			"the source has no keys, where filter '%s' had %s; if it is meant to be "
@@ -292,7 +282,8 @@ static int size_generation(struct bg_build *build)
 	if (!generation->capacity)
 		generation->capacity =
 			BG_MAX((u64)ceil(HEADROOM * (double)found), SMALLEST_CAPACITY);
-	if (choose_shape(&generation->shape, build->options, generation->capacity))
+	if (bg_zones_place(&build->hashes.zones, generation) ||
+	    choose_shape(&generation->shape, build->options, generation->capacity))
 		return -1;
 	if (generation->shape.classic) {
 		generation->fp_rate = 0;
@@ -307,10 +298,9 @@ static int fill_and_swap(struct bg_build *build, int bitmap, struct bg_block *bl
 	const struct bg_shape *shape = &build->generation.shape;
 	struct bg_generation *next;
 
-	bg_hashes_set(&build->hashes, blocks, shape);
-	if (build->zones)
-		bg_zones_write(build->zones, &build->generation, blocks);
-	if (share(build) || bg_swap_announce(store, build->root, bitmap, &build->generation) ||
+	bg_zones_write(&build->hashes.zones, &build->generation, blocks);
+	if (bg_fill(blocks, shape, build->hashes.chunks) || share(build) ||
+	    bg_swap_announce(store, build->root, bitmap, &build->generation) ||
 	    bg_replay_collect(&build->replay, true))
 		return -1;
 	next = bg_store_generation(store, bg_epoch_next(bg_store_epoch(store)));
@@ -357,7 +347,6 @@ void bg_build_end(struct bg_build *build)
 	if (build->lock >= 0)
 		close(build->lock);
 	bg_store_close(&build->store);
-	bg_zones_free(build->zones);
 	bg_hashes_free(&build->hashes);
 	bg_replay_free(&build->replay);
 	free(build);

@@ -4,9 +4,15 @@
 
 #include <pthread.h>
 
-#include "bits.h"
-#include "filter/spelling.h"
+#include "filter/zones.h"
 #include "source/sink.h"
+
+/* One huge page. */
+struct bg_chunk {
+	struct bg_chunk *earlier;
+	u64 count;
+	u64 hashes[(2 << 20) / sizeof(u64) - 2];
+};
 
 struct bg_hashes {
 	struct bg_secret secret;
@@ -17,7 +23,9 @@ struct bg_hashes {
 
 	pthread_mutex_t lock;
 	struct bg_collector *collectors;
+	struct bg_chunk *chunks;
 	u64 filled;
+	struct bg_zones zones;
 };
 
 struct bg_hash_counts {
@@ -28,10 +36,6 @@ struct bg_hash_counts {
 struct bg_sink *bg_hashes_sink(struct bg_hashes *hashes);
 
 struct bg_hash_counts bg_hashes_count(const struct bg_hashes *hashes);
-
-/* Sets every hash's bits in a bitmap that nobody else sees yet. */
-void bg_hashes_set(const struct bg_hashes *hashes, struct bg_block *blocks,
-		   const struct bg_shape *shape);
 
 void bg_hashes_free(struct bg_hashes *hashes);
 

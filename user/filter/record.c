@@ -25,6 +25,19 @@ static const struct {
 	{"NSEC3PARAM", 51, FACT(BG_DNS_SIGNED)},
 };
 
+static unsigned facts_of(u16 type)
+{
+	for (size_t i = 0; i < BG_COUNT(types); i++)
+		if (types[i].type == type)
+			return types[i].facts;
+	return 0;
+}
+
+bool bg_record_type_matters(u16 type)
+{
+	return facts_of(type);
+}
+
 /* The byte that an escape (\X or \DDD) stands for, or -1. */
 static int unescape(const u8 *text, size_t len, size_t *at)
 {
@@ -92,7 +105,8 @@ int bg_record_parse(struct bg_record *record, const u8 *text, size_t len)
 			"a name at most %d",
 			shown, text, BG_DNS_LABEL_MAX, BG_DNS_NAME_MAX);
 	record->has_ttl = false;
-	for (;;) {
+	record->type = 0;
+	while (at < len) {
 		char word[24] = {0};
 
 		while (at < len && isblank(text[at]))
@@ -108,8 +122,9 @@ int bg_record_parse(struct bg_record *record, const u8 *text, size_t len)
 		record->has_ttl |= isdigit((u8)*word) != 0;
 		record->type = type_of(word);
 		if (!isdigit((u8)*word) && strcasecmp(word, "IN") != 0)
-			return 0;
+			break;
 	}
+	return 0;
 }
 
 static int add_facts(u64 *hashes, int count, u64 name_hash, unsigned facts)
@@ -136,10 +151,7 @@ int bg_record_hashes(const struct bg_secret *secret, const struct bg_record *rec
 		return bg_fail("the limit is %d `*` labels in a name", WILDCARDS_MAX);
 	for (int i = 0; i < found; i++)
 		count = add_facts(hashes, count, hashes[wildcards[i] + 1], COVERING);
-	for (size_t i = 0; i < BG_COUNT(types); i++)
-		if (types[i].type == record->type)
-			count = add_facts(hashes, count, hashes[0], types[i].facts);
-	return count;
+	return add_facts(hashes, count, hashes[0], facts_of(record->type));
 }
 
 int bg_record_text_hashes(const struct bg_secret *secret, const void *text, size_t len,

@@ -5,6 +5,7 @@
 #include "filter/spelling.h"
 #include "names.h"
 
+#define BG_DNS_CLASS_IN 1
 #define BG_DNS_TYPE_SOA 6
 
 struct bg_record {
@@ -13,6 +14,9 @@ struct bg_record {
 	bool has_ttl;
 	u16 type; /* 0 for none, and for a mnemonic that implies nothing */
 };
+
+/* Whether a record of this type says more than that its name exists. */
+bool bg_record_type_matters(u16 type);
 
 /* Reads only the name. Returns how much of the text it took, or 0 if it is no name. */
 size_t bg_record_parse_name(struct bg_record *record, const u8 *text, size_t len);

@@ -1,5 +1,6 @@
 #include "filter/report.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <math.h>
 #include <string.h>
@@ -46,17 +47,20 @@ const char *bg_unarmed_reason(const struct bg_state *state)
 }
 
 /* Adds the share of bits that are set, and the false-positive rate that follows from it. */
-static double add_fill(json_t *report, struct bg_held *live)
+static double add_fill(json_t *report, const struct bg_held *live)
 {
 	const struct bg_shape *shape = &live->shape;
-	u32 count = BG_MIN(shape->blocks, SAMPLED_BLOCKS);
+	u32 count = BG_MIN(shape->blocks, SAMPLED_BLOCKS), indexes[SAMPLED_BLOCKS], after;
+	struct bg_block blocks[SAMPLED_BLOCKS];
 	double set = 0, hits = 0, fill, rate;
 
-	for (u32 i = 0; i < count; i++) {
-		const struct bg_block *block = bg_held_block(live, i);
+	if (count && bpf_map_lookup_batch(live->fd, NULL, &after, indexes, blocks, &count, NULL) &&
+	    errno != ENOENT)
+		count = 0;
+	for (const struct bg_block *block = blocks; block < blocks + count; block++) {
 		int bits = 0;
 
-		for (size_t word = 0; block && word < BG_COUNT(block->words); word++)
+		for (size_t word = 0; word < BG_COUNT(block->words); word++)
 			bits += __builtin_popcountll(block->words[word]);
 		set += bits;
 		hits += __builtin_powi((double)bits / BG_BLOCK_BITS, shape->per_block);

@@ -7,9 +7,6 @@
 
 #define BG_SPELLINGS_MAX 256
 
-/* For a sink in front of the build's that hashes by itself: the key is its own 8-byte hash. */
-#define BG_KEY_HASHED 0xff
-
 /* How a generation's keys compare. */
 struct bg_key_rule {
 	u8 key_type;
@@ -36,10 +33,6 @@ BG_INLINE int bg_stored_hashes(const struct bg_secret *secret, struct bg_key_rul
 	hashes[0] = bg_key_hash(secret, rule.key_type, key, len);
 	if (BG_LIKELY(hashes[0] != BG_NO_HASH))
 		return 1;
-	if (rule.key_type == BG_KEY_HASHED) {
-		hashes[0] = bg_word(key);
-		return 1;
-	}
 	return rule.key_type == BG_KEY_DNS ? bg_record_text_hashes(secret, key, len, hashes)
 					   : bg_odd_key_hashes(secret, rule, key, len, hashes);
 }

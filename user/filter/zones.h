@@ -1,20 +1,24 @@
-/* What a build of a dns filter adds: a sink that keeps each zone's SOA, and the notes for them. */
+/* What a build of a dns filter keeps beside the hashes: each zone's SOA, as a note (notes.h). */
 #ifndef BG_ZONES_H
 #define BG_ZONES_H
 
-#include "filter/hashes.h"
+#include "filter/record.h"
 #include "state.h"
 
-struct bg_zones;
+/* Zeros stand for no zones, which is what every other key type has. */
+struct bg_zones {
+	bool known_unsigned;
+	struct bg_zone *latest;
+	u32 count;
+	struct bg_note *index;
+};
 
-/* NULL on failure. The names' hashes go to `hashes`. */
-struct bg_zones *bg_zones_begin(struct bg_hashes *hashes, bool known_unsigned);
+/* bg_record_text_hashes(), which also keeps the record if it is an SOA. Any thread may call it. */
+int bg_zones_read(struct bg_zones *zones, const struct bg_secret *secret, const void *text,
+		  size_t len, u64 hashes[BG_SPELLINGS_MAX]);
 
-struct bg_sink *bg_zones_sink(struct bg_zones *zones);
-
-/* Corrects the counts from hashes to records, and sizes the generation's notes. */
-int bg_zones_finish(struct bg_zones *zones, struct bg_hash_counts *counts,
-		    struct bg_generation *generation);
+/* Sizes the generation's notes. */
+int bg_zones_place(struct bg_zones *zones, struct bg_generation *generation);
 
 /* Writes the notes after the generation's bitmap. */
 void bg_zones_write(const struct bg_zones *zones, const struct bg_generation *generation,

@@ -19,19 +19,25 @@ struct header {
 	u32 matches, likeness; /* of the fields that are most like the column's name */
 };
 
+/* The row being read. */
+struct row {
+	const struct table *table;
+	struct bg_sink *keys;
+	u32 fields, filled; /* so far, and up to the last that is not blank */
+	size_t size;
+	int result;
+};
+
 struct table {
-	struct bg_sink lines, *keys;
+	struct bg_format format;
 	bool verbatim;
 	struct header header;
+	bool padded; /* spaces only line the fields up; otherwise they may be a part of a key */
 	u32 title_lines;
 	char widest_title[120];
-	struct csv_parser parser;
 	struct bg_row_detector detector;
-
-	/* The row being read. */
-	u32 fields, filled; /* so far, and up to the last that is not blank */
-	size_t row_size;
-	int result;
+	struct csv_parser parser;
+	struct row parsed;
 };
 
 static int no_space(unsigned char byte)
@@ -100,19 +106,8 @@ static int seek_header(struct table *table, const void *line, size_t len)
 		return bg_fail("%u columns are named '%s'; rename the others", best->matches,
 			       best->column);
 	csv_set_delim(&table->parser, best->delimiter);
-	/* Spaces may be a part of a key, unless the header shows that they only line fields up. */
-	if (!memmem(line, len, (u8[]){best->delimiter, ' '}, 2))
-		csv_set_space_func(&table->parser, no_space);
+	table->padded = memmem(line, len, (u8[]){best->delimiter, ' '}, 2);
 	return 0;
-}
-
-static int put_key(struct table *table, const char *key, size_t len)
-{
-	if (memchr(key, '\n', len))
-		return bg_fail("a key runs over several lines; look above for a quote that is not "
-			       "closed");
-	return table->verbatim ? table->keys->put(table->keys, key, len)
-			       : bg_put_saved_key(table->keys, key, len);
 }
 
 static bool is_blank(const char *field, size_t len)
@@ -122,31 +117,47 @@ static bool is_blank(const char *field, size_t len)
 	return !len;
 }
 
-static void take_field(void *field, size_t len, void *context)
+BG_INLINE void take_field(struct row *row, const char *field, size_t len)
 {
-	struct table *table = context;
+	const struct table *table = row->table;
 
-	if (table->fields++ == table->header.key_field && !table->result) {
-		table->keys->skipped += !len;
-		table->result = len ? put_key(table, field, len) : 0;
+	if (row->fields++ == table->header.key_field && !row->result) {
+		if (!len)
+			row->keys->skipped++;
+		else
+			row->result = table->verbatim ? row->keys->put(row->keys, field, len)
+						      : bg_put_saved_key(row->keys, field, len);
 	}
 	if (!is_blank(field, len))
-		table->filled = table->fields;
+		row->filled = row->fields;
 }
 
 /* A delimiter too many or too few may have put another field in the key's place. */
-static void end_row(int terminator, void *context)
+BG_INLINE void end_row(struct row *row)
 {
-	struct table *table = context;
-	const struct header *header = &table->header;
+	const struct header *header = &row->table->header;
 
-	if (table->filled > header->fields || (table->filled && table->fields <= header->key_field))
-		table->result =
-			bg_fail("the row has %u field%s and the header %u; correct or remove "
-				"it, and quote any field that holds the delimiter",
-				table->fields, table->fields == 1 ? "" : "s", header->fields);
-	table->fields = table->filled = 0;
-	table->row_size = 0;
+	if (row->filled > header->fields || (row->filled && row->fields <= header->key_field))
+		row->result = bg_fail("the row has %u field%s and the header %u; correct or remove "
+				      "it, and quote any field that holds the delimiter",
+				      row->fields, row->fields == 1 ? "" : "s", header->fields);
+	row->fields = row->filled = 0;
+	row->size = 0;
+}
+
+static void on_field(void *field, size_t len, void *context)
+{
+	struct row *row = context;
+
+	if (row->fields == row->table->header.key_field && len && memchr(field, '\n', len))
+		row->result = bg_fail("a key runs over several lines; look above for a quote that "
+				      "is not closed");
+	take_field(row, field, len);
+}
+
+static void on_row(int terminator, void *row)
+{
+	end_row(row);
 }
 
 static int fail_quote(void)
@@ -168,23 +179,79 @@ static int verify_header(const struct table *table)
 		delimiter, table->header.column);
 }
 
-static int take_line(struct bg_sink *sink, const void *line, size_t len)
+static int parse_line(struct table *table, struct bg_sink *keys, const char *line, size_t len)
 {
-	struct table *table = (struct table *)sink;
 	struct csv_parser *parser = &table->parser;
+	struct row *row = &table->parsed;
+	bool has_spaces = memchr(line, ' ', len) ||
+			  (table->header.delimiter != '\t' && memchr(line, '\t', len));
 
-	if (BG_UNLIKELY(!table->header.matches))
-		return seek_header(table, line, len);
-	if (table->header.fields == 1 && table->detector.lines < BG_DETECTED_LINES)
-		bg_detect_rows(&table->detector, line, len);
+	/* The parser would call this for every byte. */
+	csv_set_space_func(parser, has_spaces && !table->padded ? no_space : NULL);
 	/* A stray quote is harmless within a line, but must not swallow the rows after it. */
-	csv_set_opts(parser, CSV_REPALL_NL | (table->row_size ? CSV_STRICT : 0));
-	table->row_size += len;
-	if (table->row_size > ROW_MAX_MIB << 20 ||
-	    csv_parse(parser, line, len, take_field, end_row, table) < len)
+	csv_set_opts(parser, CSV_REPALL_NL | (row->size ? CSV_STRICT : 0));
+	row->keys = keys;
+	row->size += len;
+	if (row->size > ROW_MAX_MIB << 20 ||
+	    csv_parse(parser, line, len, on_field, on_row, row) < len)
 		return fail_quote();
-	csv_parse(parser, "\n", 1, take_field, end_row, table);
-	return table->result;
+	csv_parse(parser, "\n", 1, on_field, on_row, row);
+	return row->result;
+}
+
+/* Without quotes or padding, the parser would only look for delimiters, at 5 ns a byte. */
+static bool needs_parser(const struct table *table, const char *text, size_t len)
+{
+	return table->padded || table->parsed.size || memchr(text, '"', len);
+}
+
+BG_INLINE int split_line(const struct table *table, struct bg_sink *keys, const char *line,
+			 size_t len)
+{
+	struct row row = {.table = table, .keys = keys};
+	const char *end = line + len;
+
+	for (const char *stop; (stop = memchr(line, table->header.delimiter, (size_t)(end - line)));
+	     line = stop + 1)
+		take_field(&row, line, (size_t)(stop - line));
+	take_field(&row, line, (size_t)(end - line));
+	end_row(&row);
+	return row.result;
+}
+
+static bool is_detecting(const struct table *table)
+{
+	return table->header.fields == 1 && table->detector.lines < BG_DETECTED_LINES;
+}
+
+static int take_line(struct table *table, struct bg_sink *keys, const char *line, size_t len)
+{
+	if (!table->header.matches)
+		return seek_header(table, line, len);
+	if (is_detecting(table))
+		bg_detect_rows(&table->detector, line, len);
+	return needs_parser(table, line, len) ? parse_line(table, keys, line, len)
+					      : split_line(table, keys, line, len);
+}
+
+static bool needs_order(const struct bg_format *format, const struct bg_passage *passage)
+{
+	const struct table *table = (const struct table *)format;
+
+	return !table->header.matches || is_detecting(table) ||
+	       needs_parser(table, passage->at, (size_t)(passage->end - passage->at));
+}
+
+static int put_rows(struct bg_format *format, struct bg_passage *passage)
+{
+	struct table *table = (struct table *)format;
+	const char *line;
+
+	for (size_t len; (len = bg_next_line(passage, &line));)
+		if (passage->in_order ? take_line(table, passage->keys, line, len)
+				      : split_line(table, passage->keys, line, len))
+			return -1;
+	return 0;
 }
 
 static int finish(struct table *table)
@@ -197,16 +264,15 @@ static int finish(struct table *table)
 
 int bg_read_csv(int fd, const char *name, const char *column, bool verbatim, struct bg_sink *sink)
 {
-	struct table table = {.lines.put = take_line,
-			      .keys = sink,
+	struct table table = {.format = {put_rows, needs_order},
+			      .parsed.table = &table,
 			      .verbatim = verbatim,
 			      .header.column = column,
 			      .detector.delimiters = "\t;"};
 	int result;
 
 	csv_init(&table.parser, 0);
-	result = bg_read_lines(fd, name, &table.lines);
-	sink->skipped += table.lines.skipped;
+	result = bg_read_passages(fd, name, &table.format, sink);
 	if (!result && finish(&table))
 		result = bg_fail("%s: %s", name, bloomgate_error());
 	csv_free(&table.parser);

@@ -7,6 +7,7 @@
 #include "source/csv.h"
 #include "source/list.h"
 #include "source/source.h"
+#include "source/zone.h"
 
 static int open_file(struct bg_source *source)
 {
@@ -19,23 +20,32 @@ static int open_file(struct bg_source *source)
 	return source->handle ? 0 : bg_fail_errno("cannot open %s", path);
 }
 
-static int scan_file(struct bg_source *source, struct bg_sink *sink)
+static int read_file(const struct bg_source *source, struct bg_sink *sink)
 {
 	const struct bg_options *options = source->options;
 	const char *name = source->origin.label;
 	int fd = fileno(source->handle);
+
+	if (options->column)
+		return bg_read_csv(fd, name, options->column, options->verbatim, sink);
+	if (sink->key_type == BG_KEY_DNS)
+		return bg_read_zone(source->handle, name, options, sink);
+	return bg_read_list(fd, name, options->verbatim, sink);
+}
+
+static int scan_file(struct bg_source *source, struct bg_sink *sink)
+{
 	struct stat before = {0}, after = {0};
 
-	fstat(fd, &before);
-	if (options->column ? bg_read_csv(fd, name, options->column, options->verbatim, sink)
-			    : bg_read_list(fd, name, options->verbatim, sink))
+	fstat(fileno(source->handle), &before);
+	if (read_file(source, sink))
 		return -1;
-	fstat(fd, &after);
+	fstat(fileno(source->handle), &after);
 	if (S_ISREG(before.st_mode) &&
 	    (before.st_size != after.st_size ||
 	     memcmp(&before.st_mtim, &after.st_mtim, sizeof(after.st_mtim)) != 0))
 		return bg_fail("%s changed while it was being read; try again once it is complete",
-			       name);
+			       source->origin.label);
 	return 0;
 }
 

@@ -1,7 +1,13 @@
+/*
+ * The threads take turns, always in the same order. In its turn a thread accounts for its last
+ * passage and reads the next. So lines are numbered, and failures reported, as one thread would.
+ */
 #include "source/lines.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -10,81 +16,168 @@
 #define LINE_MAX_MIB 16
 #define BUFFER_SIZE (LINE_MAX_MIB << 20)
 /* Small enough to stay in the cache between the read and the split. */
-#define READ_SIZE (128 << 10)
+#define READ_SIZE (256 << 10)
+#define BYTES_PER_THREAD (512 << 10)
 
 struct reader {
-	struct bg_sink *sink;
-	char *buffer;
-	size_t held; /* the start of a line whose end has not come yet */
-	u64 number;  /* of that line */
+	int fd;
+	const char *name;
+	struct bg_format *format;
+	u32 threads;
+	struct bg_sink *sinks[BG_THREADS_MAX];
+	char *buffers;
+	sem_t turns[BG_THREADS_MAX];
+
+	/* For the thread whose turn it is. */
+	const char *rest; /* the start of a line whose end has not been read */
+	size_t rest_len;
+	u64 lines;
+	bool begun, ended;
+	struct bg_failure failure;
 };
 
-BG_INLINE int put_line(struct bg_sink *sink, const char *line, size_t len)
+/* Just past the last line end that is not before `from`. A CR at the very end may get an LF yet. */
+static char *last_line_end(const char *from, char *end)
 {
-	/* Files that were joined have a mark at the start of each part. */
-	if (BG_UNLIKELY(len >= 3 && !memcmp(line, "\xef\xbb\xbf", 3))) {
-		line += 3;
-		len -= 3;
+	for (char *at = end - (end[-1] == '\r'); at > from; at--)
+		if (at[-1] == '\n' || at[-1] == '\r')
+			return at;
+	return NULL;
+}
+
+static int verify_start(struct reader *reader, const char *text, size_t len)
+{
+	if (reader->begun || len < 2)
+		return 0;
+	reader->begun = true;
+	if (memcmp(text, "\xff\xfe", 2) != 0 && memcmp(text, "\xfe\xff", 2) != 0)
+		return 0;
+	return bg_fail("the text is UTF-16; save it as UTF-8, or pipe it through "
+		       "`iconv -f UTF-16 -t UTF-8`");
+}
+
+/* Reads to the end of a line at least. The passage begins at the thread's buffer. */
+static int read_passage(struct reader *reader, struct bg_passage *passage)
+{
+	char *buffer = memmove(passage->at, reader->rest, reader->rest_len);
+	char *end = buffer + reader->rest_len, *cut = NULL;
+
+	while (!cut) {
+		size_t room = (size_t)(buffer + BUFFER_SIZE - end);
+		const char *from = end - (end > buffer);
+		ssize_t got = room ? read(reader->fd, end, BG_MIN(READ_SIZE, room)) : -1;
+
+		if (!room)
+			return bg_fail(
+				"it is longer than %d MiB; put each key on a line of its own",
+				LINE_MAX_MIB);
+		if (got < 0)
+			return bg_fail_errno("cannot read it");
+		end += got;
+		if (verify_start(reader, buffer, (size_t)(end - buffer)))
+			return -1;
+		reader->ended = !got;
+		if (!got && end > buffer)
+			*end++ = '\n';
+		cut = got ? last_line_end(from, end) : end;
 	}
-	len -= len && line[len - 1] == '\r';
-	if (BG_LIKELY(len))
-		return sink->put(sink, line, len);
-	sink->skipped++;
+	passage->end = cut;
+	reader->rest = cut;
+	reader->rest_len = (size_t)(end - cut);
 	return 0;
 }
 
-/* A CR in the last place has to wait for the byte after it. */
-static void end_lines_at_lone_returns(char *at, const char *end)
+static int put_passage(struct bg_format *format, struct bg_passage *passage)
 {
-	for (; (at = memchr(at, '\r', (size_t)(end - 1 - at))); at++)
-		if (at[1] != '\n')
+	for (char *at = passage->at; (at = memchr(at, '\r', (size_t)(passage->end - at))); at++)
+		if (at + 1 == passage->end || at[1] != '\n')
 			*at = '\n';
+	return format->put(format, passage);
 }
 
-/* Puts the lines that the newest `count` bytes complete. */
-static int split(struct reader *reader, size_t count)
+static void account(struct reader *reader, const struct bg_passage *passage, int result)
 {
-	char *line = reader->buffer, *end = line + reader->held + count;
-	char *from = line + reader->held - !!reader->held, *stop;
+	struct bg_sink *keys = passage->keys;
 
-	if (reader->number == 1 && end - line >= 2 &&
-	    (!memcmp(line, "\xff\xfe", 2) || !memcmp(line, "\xfe\xff", 2)))
-		return bg_fail("the text is UTF-16; save it as UTF-8, or pipe it through "
-			       "`iconv -f UTF-16 -t UTF-8`");
-	end_lines_at_lone_returns(from, end);
-	for (; (stop = memchr(from, '\n', (size_t)(end - from))); from = line = stop + 1) {
-		if (put_line(reader->sink, line, (size_t)(stop - line)))
-			return -1;
-		reader->number++;
+	if (bg_has_failed(&reader->failure))
+		return;
+	reader->lines += passage->lines;
+	if (result)
+		bg_set_error("%s, line %llu: %s", reader->name, reader->lines, bloomgate_error());
+	if (result || (keys->pause && keys->pause(keys))) {
+		bg_failure_keep(&reader->failure);
+		reader->ended = true;
 	}
-	reader->held = (size_t)(end - line);
-	memmove(reader->buffer, line, reader->held);
-	if (reader->held == BUFFER_SIZE)
-		return bg_fail("it is longer than %d MiB; put each key on a line of its own",
-			       LINE_MAX_MIB);
+}
+
+/* Returns -1 on failure, and 1 if the passage is left to be put after the turn. */
+static int take_passage(struct reader *reader, struct bg_passage *passage)
+{
+	struct bg_format *format = reader->format;
+	int result = read_passage(reader, passage);
+
+	if (result)
+		passage->lines = 1;
+	else if (!format->needs_order || !format->needs_order(format, passage))
+		return 1;
+	passage->in_order = true;
+	if (!result && !put_passage(format, passage))
+		return 0;
+	reader->ended = true;
+	return -1;
+}
+
+static void take_turns(void *context, u32 number)
+{
+	struct reader *reader = context;
+	struct bg_passage passage = {0};
+	int result = 0;
+
+	do {
+		while (sem_wait(&reader->turns[number]) && errno == EINTR)
+			;
+		if (passage.keys)
+			account(reader, &passage, result);
+		passage = (struct bg_passage){.at = reader->buffers + (size_t)number * BUFFER_SIZE,
+					      .keys = reader->ended ? NULL : reader->sinks[number]};
+		result = passage.keys ? take_passage(reader, &passage) : 0;
+		sem_post(&reader->turns[(number + 1) % reader->threads]);
+		if (result > 0)
+			result = put_passage(reader->format, &passage);
+	} while (passage.keys);
+}
+
+int bg_read_passages(int fd, const char *name, struct bg_format *format, struct bg_sink *keys)
+{
+	struct reader reader = {.fd = fd, .name = name, .format = format, .rest = ""};
+	struct stat file = {0};
+
+	/* A thread that waited on a pipe would hold up the others' answers and failures. */
+	fstat(fd, &file);
+	reader.threads = bg_sink_for_threads(
+		keys, S_ISREG(file.st_mode) ? (u64)file.st_size / BYTES_PER_THREAD : 1,
+		reader.sinks);
+	reader.buffers = malloc((size_t)reader.threads * BUFFER_SIZE);
+	if (!reader.buffers)
+		return bg_fail_errno("cannot read %s", name);
+	for (u32 i = 0; i < reader.threads; i++)
+		sem_init(&reader.turns[i], false, i == 0);
+	bg_run_together(&reader.threads, take_turns, &reader);
+	free(reader.buffers);
+	return bg_failure_result(&reader.failure);
+}
+
+static int put_verbatim(struct bg_format *format, struct bg_passage *passage)
+{
+	const char *line;
+
+	for (size_t len; (len = bg_next_line(passage, &line));)
+		if (passage->keys->put(passage->keys, line, len))
+			return -1;
 	return 0;
 }
 
 int bg_read_lines(int fd, const char *name, struct bg_sink *sink)
 {
-	struct reader reader = {sink, malloc(BUFFER_SIZE), 0, 1};
-	ssize_t got = reader.buffer ? 1 : -1;
-	int result = 0;
-
-	while (!result && got > 0) {
-		got = read(fd, reader.buffer + reader.held,
-			   BG_MIN(READ_SIZE, BUFFER_SIZE - reader.held));
-		if (got > 0)
-			result = split(&reader, (size_t)got);
-		else if (!got && reader.held)
-			result = put_line(sink, reader.buffer, reader.held);
-		if (result)
-			bg_set_error("%s, line %llu: %s", name, reader.number, bloomgate_error());
-		else if (got > 0 && sink->pause)
-			result = sink->pause(sink);
-	}
-	if (got < 0)
-		result = bg_fail_errno("cannot read %s", name);
-	free(reader.buffer);
-	return result;
+	return bg_read_passages(fd, name, &(struct bg_format){.put = put_verbatim}, sink);
 }

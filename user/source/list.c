@@ -15,7 +15,7 @@
 #define FIRST_COMBINING_BYTE 0xcc
 
 struct list {
-	struct bg_sink lines, *keys;
+	struct bg_format format;
 	struct bg_row_detector detector;
 };
 
@@ -118,23 +118,33 @@ static int put_odd_key(struct bg_sink *sink, const u8 *key, size_t len)
 	sink->skipped += blank;
 	if (!blank && sink->put(sink, start, (size_t)(end - start)))
 		return -1;
-	if (!sink->any_text)
+	if (!(BG_TYPE(sink->key_type) & BG_TEXT_TYPES))
 		return 0;
 	if (put_as_typed(sink, start, (size_t)(end - start)))
 		return -1;
 	return start == key && end == key + len ? 0 : put_again(sink, key, len);
 }
 
+/* Flags the word if it holds a NUL or a byte that is not ASCII. */
+BG_INLINE u64 unusual_bytes(u64 word)
+{
+	return ((word - BG_EACH(1)) | word) & BG_EACH(0x80);
+}
+
+BG_INLINE int put_saved_key(struct bg_sink *sink, const u8 *key, size_t len)
+{
+	u64 odd = !len || key[0] <= '"' || key[len - 1] <= '"' || ends_in_point_zero(key, len);
+
+	for (size_t at = 0; at + 8 < len; at += 8)
+		odd |= unusual_bytes(bg_word(key + at));
+	odd |= len >= 8 ? unusual_bytes(bg_word(key + len - 8))
+			: unusual_bytes(bg_partial_word(key, len)) & bg_low_bytes(len);
+	return BG_UNLIKELY(odd) ? put_odd_key(sink, key, len) : sink->put(sink, key, len);
+}
+
 int bg_put_saved_key(struct bg_sink *sink, const void *key, size_t len)
 {
-	const u8 *bytes = key;
-	u64 odd = !len || bytes[0] <= '"' || bytes[len - 1] <= '"' || ends_in_point_zero(key, len);
-	size_t at = 0;
-
-	for (; at + 8 <= len; at += 8)
-		odd |= bg_bytes_outside(bg_word(bytes + at), ' ', '~');
-	odd |= bg_bytes_outside(bg_partial_word(bytes + at, len & 7), ' ', '~') & bg_low_bytes(len);
-	return BG_UNLIKELY(odd) ? put_odd_key(sink, key, len) : sink->put(sink, key, len);
+	return put_saved_key(sink, key, len);
 }
 
 void bg_detect_rows(struct bg_row_detector *detector, const char *line, size_t len)
@@ -180,31 +190,35 @@ static int verify_one_field(const struct list *list)
 		       delimiter);
 }
 
-static int put_line(struct bg_sink *sink, const void *line, size_t len)
+static bool is_detecting(const struct bg_format *format, const struct bg_passage *passage)
 {
-	struct list *list = (struct list *)sink;
-
-	if (BG_UNLIKELY(list->detector.lines < BG_DETECTED_LINES)) {
-		bg_detect_rows(&list->detector, line, len);
-		if (list->detector.lines == BG_DETECTED_LINES && verify_one_field(list))
-			return -1;
-	}
-	return bg_put_saved_key(list->keys, line, len);
+	return ((const struct list *)format)->detector.lines < BG_DETECTED_LINES;
 }
 
-static int pause_keys(struct bg_sink *sink)
+static int put_lines(struct bg_format *format, struct bg_passage *passage)
 {
-	struct bg_sink *keys = ((struct list *)sink)->keys;
+	struct list *list = (struct list *)format;
+	const char *line;
 
-	return keys->pause ? keys->pause(keys) : 0;
+	for (size_t len; (len = bg_next_line(passage, &line));) {
+		if (BG_UNLIKELY(is_detecting(format, passage))) {
+			bg_detect_rows(&list->detector, line, len);
+			if (!is_detecting(format, passage) && verify_one_field(list))
+				return -1;
+		}
+		if (put_saved_key(passage->keys, (const u8 *)line, len))
+			return -1;
+	}
+	return 0;
 }
 
 int bg_read_list(int fd, const char *name, bool verbatim, struct bg_sink *sink)
 {
-	struct list list = {{.put = put_line, .pause = pause_keys}, sink, {.delimiters = "\t;,"}};
+	struct list list = {{put_lines, is_detecting}, {.delimiters = "\t;,"}};
 
-	if (bg_read_lines(fd, name, verbatim ? sink : &list.lines))
+	if (verbatim)
+		return bg_read_lines(fd, name, sink);
+	if (bg_read_passages(fd, name, &list.format, sink))
 		return -1;
-	sink->skipped += list.lines.skipped;
 	return verify_one_field(&list) ? bg_fail("%s: %s", name, bloomgate_error()) : 0;
 }

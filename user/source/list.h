@@ -12,7 +12,7 @@ int bg_verify_text(const void *text, size_t len);
 
 /*
  * Puts a key that is UTF-8. Quotes or white space around it may or may not belong to it, and saving
- * may have changed its form, so a sink that takes any text gets each reading.
+ * may have changed its form, so a filter of a text type gets each reading.
  */
 int bg_put_saved_key(struct bg_sink *sink, const void *key, size_t len);
 

@@ -3,12 +3,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "bloomgate.h"
 #include "source/decimal.h"
 
 #define PARCELS 8
@@ -28,8 +26,7 @@ struct bg_relay {
 	struct bg_sink *sink;
 	pthread_t thread;
 	sem_t full, free;
-	bool failed;
-	char error[1024];
+	struct bg_failure failure;
 };
 
 static void wait_for(sem_t *semaphore)
@@ -65,17 +62,10 @@ static void *receive(void *context)
 		wait_for(&relay->full);
 		if (!parcel->size)
 			return NULL;
-		if (!relay->failed && unpack(parcel, relay->sink)) {
-			snprintf(relay->error, sizeof(relay->error), "%s", bloomgate_error());
-			__atomic_store_n(&relay->failed, true, __ATOMIC_RELEASE);
-		}
+		if (!bg_has_failed(&relay->failure) && unpack(parcel, relay->sink))
+			bg_failure_keep(&relay->failure);
 		sem_post(&relay->free);
 	}
-}
-
-static int outcome(const struct bg_relay *relay)
-{
-	return __atomic_load_n(&relay->failed, __ATOMIC_ACQUIRE) ? bg_fail("%s", relay->error) : 0;
 }
 
 static void send_parcel(struct bg_relay *relay)
@@ -92,8 +82,8 @@ BG_INLINE int pack(struct bg_relay *relay, u32 tag, const void *value, size_t le
 
 	if (BG_UNLIKELY(parcel->size + sizeof(tag) + len > PARCEL_SIZE)) {
 		send_parcel(relay);
-		if (outcome(relay))
-			return -1;
+		if (bg_has_failed(&relay->failure))
+			return bg_fail("an earlier key was refused");
 		parcel = relay->filling;
 	}
 	memcpy(parcel->bytes + parcel->size, &tag, sizeof(tag));
@@ -149,7 +139,7 @@ int bg_relay_end(struct bg_relay *relay)
 		send_parcel(relay);
 	sem_post(&relay->full);
 	pthread_join(relay->thread, NULL);
-	result = outcome(relay);
+	result = bg_failure_result(&relay->failure);
 	free(relay);
 	return result;
 }

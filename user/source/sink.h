@@ -2,21 +2,32 @@
 #ifndef BG_SINK_H
 #define BG_SINK_H
 
-#include "base.h"
+#include "base/threads.h"
 
 struct bg_sink {
 	/* Takes a key as it is stored. After -1 the source stops and fails. */
 	int (*put)(struct bg_sink *sink, const void *key, size_t len);
-	/* Another sink with the same destination, which owns it; NULL on failure. Optional.. */
+	/* If set: another sink with the same destination, which owns it; NULL on failure. */
 	struct bg_sink *(*fork)(struct bg_sink *sink);
-	/* If set, called before a reader waits for more input. */
+	/* If set, called after each passage of a file, in the file's order. */
 	int (*pause)(struct bg_sink *sink);
-	/* Takes any text, so that a key which can be read in two ways may be put in both. */
-	bool any_text;
+	u8 key_type; /* of the filter that the keys are for */
 
 	/* Counted by the source. */
 	u64 skipped;  /* NULLs and blank rows */
 	u64 repeated; /* second readings */
 };
+
+/* The sink itself, then forks of it: one for each thread that can be had. Returns their count. */
+BG_INLINE u32 bg_sink_for_threads(struct bg_sink *sink, u64 wanted,
+				  struct bg_sink *sinks[BG_THREADS_MAX])
+{
+	u32 count = 1, most = sink->fork ? bg_thread_count(wanted) : 1;
+
+	sinks[0] = sink;
+	while (count < most && (sinks[count] = sink->fork(sink)))
+		count++;
+	return count;
+}
 
 #endif

@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "filter/store.h"
-#include "key.h"
 #include "source/url.h"
+#include "state.h"
 
 static const struct {
 	const char *prefix;
@@ -22,8 +21,7 @@ const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options)
 	for (size_t i = 0; i < BG_COUNT(kinds); i++)
 		if (!strncmp(options->source, kinds[i].prefix, strlen(kinds[i].prefix)))
 			return kinds[i].kind;
-	return options->key_type == BG_KEY_DNS && !options->column ? &bg_zone_source
-								   : &bg_file_source;
+	return &bg_file_source;
 }
 
 static int verify_file(const struct bg_options *options)
@@ -50,28 +48,12 @@ int bg_source_verify(const struct bg_options *options)
 	return 0;
 }
 
-/* A rebuild keeps the key type, and a zone file read as a list would give the wrong names. */
-static bool rebuilds_names(const struct bg_options *options)
-{
-	struct bg_store store;
-	bool names;
-
-	if (options->key_type || options->column || !options->name ||
-	    bg_store_open(&store, bg_pin_root(options->pin_root), options->name))
-		return false;
-	names = bg_store_live(&store)->shape.key_type == BG_KEY_DNS;
-	bg_store_close(&store);
-	return names;
-}
-
 int bg_source_open(struct bg_source *source, const struct bg_options *options)
 {
 	*source = (struct bg_source){.options = options};
 	if (bg_source_verify(options))
 		return -1;
 	source->kind = bg_source_kind_of(options);
-	if (source->kind == &bg_file_source && rebuilds_names(options))
-		source->kind = &bg_zone_source;
 	return source->kind->open(source);
 }
 

@@ -23,7 +23,7 @@ struct bg_source_kind {
 };
 
 extern const struct bg_source_kind bg_sqlite_source, bg_postgres_source, bg_mysql_source,
-	bg_file_source, bg_zone_source;
+	bg_file_source;
 
 /* The kind that options->source names. Touches nothing. */
 const struct bg_source_kind *bg_source_kind_of(const struct bg_options *options);

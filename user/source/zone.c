@@ -1,17 +1,15 @@
-/* A zone file, read by Knot's scanner. It may hold many zones. */
+#include "source/zone.h"
+
 #include <ctype.h>
 #include <libgen.h>
 #include <libzscanner/scanner.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/pins.h"
 #include "bloomgate.h"
 #include "filter/record.h"
-#include "source/source.h"
 
-#define CLASS_IN 1
 #define DEFAULT_TTL 3600
 
 /* The origin until the file gives one. Taking the root for it would deny every name there is. */
@@ -24,18 +22,6 @@ struct zone_file {
 	u8 inferred[BG_DNS_NAME_MAX + 1]; /* the origin, while it is taken from the last SOA */
 	bool failed;
 };
-
-static int open_zone(struct bg_source *source)
-{
-	const char *path = source->options->source;
-	bool piped = !strcmp(path, "-");
-
-	source->origin.rule.key_type = BG_KEY_DNS;
-	snprintf(source->origin.label, sizeof(source->origin.label), "%s",
-		 piped ? "standard input" : path);
-	source->handle = fopen(piped ? "/dev/stdin" : path, "re");
-	return source->handle ? 0 : bg_fail_errno("cannot open %s", path);
-}
 
 static char *spell_name(char *to, const u8 *name)
 {
@@ -55,7 +41,25 @@ static char *spell_name(char *to, const u8 *name)
 
 static bool lacks_origin(const u8 *wire, size_t len)
 {
-	return memmem(wire, len, NO_ORIGIN_WIRE, sizeof(NO_ORIGIN_WIRE));
+	return memchr(wire, *NO_ORIGIN_WIRE, len) &&
+	       memmem(wire, len, NO_ORIGIN_WIRE, sizeof(NO_ORIGIN_WIRE));
+}
+
+static char *spell_soa(char *to, const char *limit, const zs_scanner_t *scanner)
+{
+	to += sprintf(to, " %u SOA \\# %u ", scanner->r_ttl, scanner->r_data_length);
+	for (u32 i = 0; i < scanner->r_data_length && to + 3 < limit; i++)
+		to += sprintf(to, "%02x", scanner->r_data[i]);
+	return to;
+}
+
+static void infer_origin(struct zone_file *file, zs_scanner_t *scanner)
+{
+	if (memcmp(scanner->zone_origin, file->inferred, scanner->zone_origin_length) != 0)
+		return;
+	scanner->zone_origin_length = scanner->r_owner_length;
+	memcpy(scanner->zone_origin, scanner->r_owner, scanner->r_owner_length);
+	memcpy(file->inferred, scanner->r_owner, scanner->r_owner_length);
 }
 
 static int put_record(struct zone_file *file, zs_scanner_t *scanner)
@@ -68,18 +72,11 @@ static int put_record(struct zone_file *file, zs_scanner_t *scanner)
 		return bg_fail(
 			"a relative name, and no origin; add an $ORIGIN line, or --origin ZONE");
 	end = spell_name(line, scanner->r_owner);
-	if (!is_soa)
-		return file->sink->put(
-			file->sink, line,
-			(size_t)(end - line + sprintf(end, " TYPE%u", scanner->r_type)));
-
-	end += sprintf(end, " %u SOA \\# %u ", scanner->r_ttl, scanner->r_data_length);
-	for (u32 i = 0; i < scanner->r_data_length && end + 3 < line + sizeof(line); i++)
-		end += sprintf(end, "%02x", scanner->r_data[i]);
-	if (!memcmp(scanner->zone_origin, file->inferred, scanner->zone_origin_length)) {
-		scanner->zone_origin_length = scanner->r_owner_length;
-		memcpy(scanner->zone_origin, scanner->r_owner, scanner->r_owner_length);
-		memcpy(file->inferred, scanner->r_owner, scanner->r_owner_length);
+	if (is_soa) {
+		end = spell_soa(end, line + sizeof(line), scanner);
+		infer_origin(file, scanner);
+	} else if (bg_record_type_matters(scanner->r_type)) {
+		end += sprintf(end, " TYPE%u", scanner->r_type);
 	}
 	return file->sink->put(file->sink, line, (size_t)(end - line));
 }
@@ -108,16 +105,15 @@ static void on_error(zs_scanner_t *scanner)
 }
 
 /* The whole file, less what editors add and the scanner rejects: a byte-order mark and CRs. */
-static int read_text(const struct bg_source *source, char **text, size_t *len)
+static int read_text(FILE *input, const char *name, char **text, size_t *len)
 {
 	size_t room = 0, kept = 0;
-	ssize_t got = getdelim(text, &room, '\0', source->handle);
+	ssize_t got = getdelim(text, &room, '\0', input);
 
-	if (ferror(source->handle))
-		return bg_fail_errno("cannot read %s", source->origin.label);
+	if (ferror(input))
+		return bg_fail_errno("cannot read %s", name);
 	if (got > 0 && !(*text)[got - 1])
-		return bg_fail("%s holds NUL bytes; save it as UTF-8 text, not UTF-16",
-			       source->origin.label);
+		return bg_fail("%s holds NUL bytes; save it as UTF-8 text, not UTF-16", name);
 	for (ssize_t i = got >= 3 && !memcmp(*text, "\xef\xbb\xbf", 3) ? 3 : 0; i < got; i++)
 		if ((*text)[i] != '\r' || (*text)[i + 1] != '\n')
 			(*text)[kept++] = (*text)[i] == '\r' ? '\n' : (*text)[i];
@@ -125,14 +121,15 @@ static int read_text(const struct bg_source *source, char **text, size_t *len)
 	return 0;
 }
 
-static int scan_text(const struct bg_source *source, struct zone_file *file, const char *text,
+static int scan_text(const struct bg_options *options, struct zone_file *file, const char *text,
 		     size_t len)
 {
-	const char *origin = source->options->origin;
-	struct bg_path path = bg_path("%s", source->options->source);
+	const char *origin = options->origin;
+	struct bg_path path = bg_path("%s", options->source);
 	zs_scanner_t *scanner = malloc(sizeof(*scanner));
 
-	if (!scanner || zs_init(scanner, origin ? origin : NO_ORIGIN, CLASS_IN, DEFAULT_TTL)) {
+	if (!scanner ||
+	    zs_init(scanner, origin ? origin : NO_ORIGIN, BG_DNS_CLASS_IN, DEFAULT_TTL)) {
 		free(scanner);
 		return bg_fail("--origin takes a zone's name, not '%s'", origin ? origin : "");
 	}
@@ -147,22 +144,15 @@ static int scan_text(const struct bg_source *source, struct zone_file *file, con
 	return file->failed ? -1 : 0;
 }
 
-static int scan_zone(struct bg_source *source, struct bg_sink *sink)
+int bg_read_zone(FILE *input, const char *name, const struct bg_options *options,
+		 struct bg_sink *sink)
 {
-	struct zone_file file = {source->origin.label, sink, NO_ORIGIN_WIRE, false};
+	struct zone_file file = {name, sink, NO_ORIGIN_WIRE, false};
 	char *text = NULL;
 	size_t len = 0;
-	int result = read_text(source, &text, &len) || (len && scan_text(source, &file, text, len));
+	int result = read_text(input, name, &text, &len) ||
+		     (len && scan_text(options, &file, text, len));
 
 	free(text);
 	return result ? -1 : 0;
 }
-
-static void close_zone(struct bg_source *source)
-{
-	if (source->handle)
-		fclose(source->handle);
-}
-
-const struct bg_source_kind bg_zone_source = {
-	.open = open_zone, .scan = scan_zone, .close = close_zone};

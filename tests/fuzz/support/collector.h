@@ -3,6 +3,7 @@
 #define FUZZ_COLLECTOR_H
 
 #include "fuzz.h"
+#include "key.h"
 #include "source/sink.h"
 
 struct collector {
@@ -24,7 +25,7 @@ static int collect(struct bg_sink *sink, const void *key, size_t len)
 
 BG_INLINE struct bg_sink *collector_begin(struct collector *keys)
 {
-	keys->sink = (struct bg_sink){.put = collect, .any_text = true};
+	keys->sink = (struct bg_sink){.put = collect, .key_type = BG_KEY_BYTES};
 	keys->len = 0;
 	collect(&keys->sink, "", 0);
 	return &keys->sink;

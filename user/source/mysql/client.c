@@ -1,5 +1,7 @@
 #include "source/mysql/client.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -49,6 +51,15 @@ static void set_options(MYSQL *connection, const struct bg_mysql_url *url)
 			bg_my.mysql_options(connection, files[part], url->parts[part]);
 }
 
+/* Or a server that vanishes would be awaited for two hours. A Unix socket ignores these. */
+static void probe_when_idle(int socket)
+{
+	setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){10}, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){5}, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){4}, sizeof(int));
+}
+
 static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
 {
 	char *const *parts = url->parts;
@@ -63,6 +74,7 @@ static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
 		return bg_mysql_fail(connection);
 	if (url->tls >= BG_TLS_REQUIRED && !bg_my.mysql_get_ssl_cipher(connection))
 		return bg_fail("the server offers no TLS, which ssl-mode asks for");
+	probe_when_idle(bg_my.mysql_get_socket(connection));
 	return 0;
 }
 

@@ -50,16 +50,27 @@ static int verify_url(const char *url)
 PGconn *bg_pg_connect(const char *url, const char *const *extra)
 {
 	/* Later keywords win, and libpq turns to the environment for those without a value. */
-	const char *keywords[PARAMETERS_MAX] = {"fallback_application_name", "client_encoding",
-						"connect_timeout", "dbname"};
-	const char *values[PARAMETERS_MAX] = {"bloomgate",
-					      getenv("PGCLIENTENCODING") ? NULL : "UTF8",
-					      getenv("PGCONNECT_TIMEOUT") ? NULL : "10", url};
+	const char *const usual[][2] = {
+		{"fallback_application_name", "bloomgate"},
+		{"client_encoding", getenv("PGCLIENTENCODING") ? NULL : "UTF8"},
+		{"connect_timeout", getenv("PGCONNECT_TIMEOUT") ? NULL : "10"},
+		/* Or a server that vanishes would be awaited for two hours. */
+		{"keepalives_idle", "10"},
+		{"keepalives_interval", "5"},
+		{"keepalives_count", "4"},
+		{"dbname", url},
+	};
+	const char *keywords[PARAMETERS_MAX] = {0}, *values[PARAMETERS_MAX] = {0};
+	size_t i = 0;
 	PGconn *connection;
 
 	if (bg_library_open(&libpq) || verify_url(url))
 		return NULL;
-	for (size_t i = 4; extra && *extra && i + 1 < PARAMETERS_MAX; i++) {
+	for (; i < BG_COUNT(usual); i++) {
+		keywords[i] = usual[i][0];
+		values[i] = usual[i][1];
+	}
+	for (; extra && *extra && i + 1 < PARAMETERS_MAX; i++) {
 		keywords[i] = *extra++;
 		values[i] = *extra++;
 	}

@@ -4,19 +4,15 @@
  */
 #include "source/postgres/ranges.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 
-#include "bloomgate.h"
 #include "source/database.h"
 #include "source/postgres/values.h"
 
 /* A range's keys stay in the server's cache. */
 #define RANGE_PAGES 64
-#define READERS_MAX 4
 /* Less than this is read sooner than another connection is made. */
 #define PAGES_PER_READER 2048
 
@@ -30,18 +26,12 @@ struct ranges {
 	const char *snapshot;
 	char *array_sql, *lines_sql; /* the latter only for text */
 	u64 pages, next;
-	bool failed;
-	char error[1024];
+	struct bg_sink *sinks[BG_THREADS_MAX];
+	struct bg_failure failure;
 };
 
 struct bounds {
 	char from[32], to[32];
-};
-
-struct reader {
-	struct ranges *ranges;
-	struct bg_sink *sink;
-	pthread_t thread;
 };
 
 s64 bg_pg_count_pages(const struct bg_postgres *postgres)
@@ -67,13 +57,6 @@ s64 bg_pg_count_pages(const struct bg_postgres *postgres)
 	return pages;
 }
 
-/* Keeps the first failure, since the message is the thread's own. */
-static void give_up(struct ranges *ranges)
-{
-	if (!__atomic_exchange_n(&ranges->failed, true, __ATOMIC_RELAXED))
-		snprintf(ranges->error, sizeof(ranges->error), "%s", bloomgate_error());
-}
-
 static bool send_query(PGconn *connection, const char *sql, const struct bounds *bounds)
 {
 	return bg_pq.PQsendQueryParams(connection, sql, 2, NULL,
@@ -86,7 +69,7 @@ static bool request_range(struct ranges *ranges, PGconn *connection, struct boun
 {
 	u64 first = __atomic_fetch_add(&ranges->next, RANGE_PAGES, __ATOMIC_RELAXED);
 
-	if (first >= ranges->pages || __atomic_load_n(&ranges->failed, __ATOMIC_RELAXED))
+	if (first >= ranges->pages || bg_has_failed(&ranges->failure))
 		return false;
 	snprintf(bounds->from, sizeof(bounds->from), "(%llu,0)", first);
 	snprintf(bounds->to, sizeof(bounds->to), "(%llu,0)",
@@ -95,7 +78,7 @@ static bool request_range(struct ranges *ranges, PGconn *connection, struct boun
 		       bounds))
 		return true;
 	bg_pg_fail(connection, NULL);
-	give_up(ranges);
+	bg_failure_keep(&ranges->failure);
 	return false;
 }
 
@@ -132,7 +115,7 @@ static void read_ranges(struct ranges *ranges, PGconn *connection, struct bg_sin
 		/* The server works on the next range while this one is hashed. */
 		requested = range && request_range(ranges, connection, &bounds);
 		if (!range || bg_pg_put_aggregate(sink, postgres->form, range))
-			give_up(ranges);
+			bg_failure_keep(&ranges->failure);
 		bg_pq.PQclear(range);
 	}
 }
@@ -147,40 +130,30 @@ static int prefer_ranges(PGconn *connection)
  * A reader that cannot join leaves the work to the others. It must not queue for the lock behind
  * an ALTER TABLE, which waits for the first connection, which would wait for this one.
  */
-static void *help(void *context)
+static void help(struct ranges *ranges, struct bg_sink *sink)
 {
-	const struct reader *reader = context;
-	const struct bg_source *source = reader->ranges->source;
+	const struct bg_source *source = ranges->source;
 	PGconn *connection = bg_pg_connect(source->options->source, NULL);
 	PGresult *locked = NULL;
 
-	if (connection && !bg_pg_begin(connection, reader->ranges->snapshot) &&
+	if (connection && !bg_pg_begin(connection, ranges->snapshot) &&
 	    !prefer_ranges(connection) && !bg_pg_run(connection, "SET LOCAL lock_timeout = 50"))
 		locked = bg_pg_query_keys(connection, source->handle, "SELECT FROM", "LIMIT 0");
 	if (locked)
-		read_ranges(reader->ranges, connection, reader->sink);
+		read_ranges(ranges, connection, sink);
 	bg_pq.PQclear(locked);
 	bg_pq.PQfinish(connection);
-	return NULL;
 }
 
-static void read_together(struct ranges *ranges, PGconn *connection, struct bg_sink *sink)
+static void run_reader(void *context, u32 number)
 {
-	u64 wanted =
-		BG_MIN(ranges->pages / PAGES_PER_READER, BG_MIN((u64)get_nprocs(), READERS_MAX));
-	struct reader helpers[READERS_MAX];
-	u64 started = 0;
+	struct ranges *ranges = context;
+	const struct bg_postgres *postgres = ranges->source->handle;
 
-	for (; sink->fork && started + 1 < wanted; started++) {
-		struct reader *helper = &helpers[started];
-
-		*helper = (struct reader){.ranges = ranges, .sink = sink->fork(sink)};
-		if (!helper->sink || pthread_create(&helper->thread, NULL, help, helper))
-			break;
-	}
-	read_ranges(ranges, connection, sink);
-	while (started)
-		pthread_join(helpers[--started].thread, NULL);
+	if (number)
+		help(ranges, ranges->sinks[number]);
+	else
+		read_ranges(ranges, postgres->connection, ranges->sinks[0]);
 }
 
 static char *range_sql(const struct bg_postgres *postgres, const char *before, const char *after)
@@ -204,9 +177,11 @@ int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink 
 		ranges.lines_sql =
 			range_sql(postgres, "string_agg(", ", E'\\n'), count(key), count(*)");
 	if (snapshot && ranges.array_sql && !prefer_ranges(connection)) {
+		u32 readers = bg_sink_for_threads(sink, pages / PAGES_PER_READER, ranges.sinks);
+
 		ranges.snapshot = bg_pq.PQgetvalue(snapshot, 0, 0);
-		read_together(&ranges, connection, sink);
-		result = ranges.failed ? bg_fail("%s", ranges.error) : 0;
+		bg_run_together(&readers, run_reader, &ranges);
+		result = bg_failure_result(&ranges.failure);
 	}
 	free(ranges.array_sql);
 	free(ranges.lines_sql);
