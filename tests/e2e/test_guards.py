@@ -83,6 +83,10 @@ def test_limits(host, ask):
     (arguments(iface="eth9"), "no interface 'eth9'"),
     (arguments("--filter", "nobody"), "no filter named 'nobody'"),
     (arguments("--hook", "xdp", iface="lo", listen="127.0.0.1:1"), "MTU 65536"),
+    (arguments(listen="127.0.0.1:1"), "attach to lo"),
+    (arguments(listen="[::1]:1"), "attach to lo"),
+    (arguments("--sentinel", "a.txt", "b.txt"), "'b.txt' is one word too many"),
+    (("status", "--json=yes"), "--json takes no value"),
     (arguments(listen="203.0.113.1:1"), "not an address of this host"),
     (arguments(listen=f"{SERVER4}:65536"), "not ADDR:PORT"),
     (arguments(listen=f"0.0.0.0:{memcached.PORT}"), "already has"),
@@ -105,12 +109,12 @@ def test_bad_input_leaves_the_guard_working(host, ask, command, cause):
     assert ask("get 5000") == SENTINEL
 
 
-def test_a_line_end_in_a_sentinel_is_kept_and_remarked_on(host, ask, tmp_path):
-    for text in ("*", "*\n"):
+def test_what_an_editor_adds_to_a_sentinel_is_kept_and_remarked_on(host, ask, tmp_path):
+    for text in ("*", "*\n", "* ", "\ufeff*", ""):
         (tmp_path / "null").write_text(text)
         done = host.bloomgate(*arguments()[:-2], "--sentinel-file", tmp_path / "null")
-        assert ("line end" in done.stderr) == (text != "*")
-        assert ask("get 5000") == f"VALUE 5000 0 {len(text)}\r\n{text}\r\nEND\r\n"
+        assert ("printf" in done.stderr) == (text != "*")
+        assert ask("get 5000") == f"VALUE 5000 0 {len(text.encode())}\r\n{text}\r\nEND\r\n"
 
 
 def test_other_programs_keep_their_hooks(host, ask):

@@ -69,7 +69,7 @@ def test_from_the_packages(scratch, host, client, tmp_path):
     output("dpkg", "--path-include=*", "--install", *PACKAGES)
     version = output("dpkg-query", "-Wf", "${Version}", "bloomgate")
     assert output("bloomgate", "--version") == f"bloomgate {version}\n"
-    assert f"\n## {version}\n" in (lab.ROOT / "CHANGELOG.md").read_text()
+    assert f"\n## {version}\n" in Path("/usr/share/doc/bloomgate/CHANGELOG.md").read_text()
     assert not list(Path("/etc/systemd").rglob("bloomgate*"))
     unit = "/lib/systemd/system/bloomgate.service"
     assert not output("systemd-analyze", "verify", unit, stderr=subprocess.STDOUT)

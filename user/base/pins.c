@@ -41,7 +41,9 @@ static int fail_on_pin(const char *verb, const char *path)
 
 	bg_set_errno_error("cannot %s %s", verb, path);
 	if (cause == EACCES)
-		bg_set_error("%s; run as root, or be in the filter's --group", bloomgate_error());
+		bg_set_error("%s; run as root, or %s", bloomgate_error(),
+			     strstr(path, "/filters") ? "be in the filter's --group"
+						      : "as the pin root's owner");
 	errno = cause;
 	return -1;
 }
@@ -57,6 +59,11 @@ int bg_root_verify(const char *root)
 			return bg_fail("bpffs takes no dots in names, as %s has; give another "
 				       "--pin-root",
 				       root);
+		if (errno == EACCES)
+			return bg_fail_errno(
+				"cannot reach the pin root %s without root, or `chmod 711` "
+				"on the folders above it",
+				root);
 		return fail_on_pin("reach the pin root", root);
 	}
 	if (filesystem.f_type != BPF_FS_MAGIC)

@@ -4,6 +4,8 @@
 
 #include "base.h"
 
+#define BG_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define BG_PRINTABLE_SIZE(len) (4 * (size_t)(len) + 1)
 
 /* Copies text into `out`, with control characters and broken UTF-8 as \xNN. Returns `out`. */

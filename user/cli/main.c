@@ -94,7 +94,10 @@ static int run(const struct bg_command *command, bool named, int count, char **w
 			return puts("bloomgate " BG_VERSION) < 0;
 		if (found == ':')
 			return bg_fail("%s needs a value", words[optind - 1]);
-		if (found == '?' && optopt && optopt <= UCHAR_MAX)
+		if (found == '?' && optopt > UCHAR_MAX)
+			return bg_fail("--%s takes no value",
+				       bg_option_table[optopt - UCHAR_MAX - 1].name);
+		if (found == '?' && optopt)
 			return bg_fail(
 				"there is no option -%c; put `--` before keys that begin with a "
 				"hyphen",
@@ -107,7 +110,12 @@ static int run(const struct bg_command *command, bool named, int count, char **w
 			return -1;
 	}
 	optind += named;
-	if (count - optind < command->fewest || count - optind > command->most)
+	if (count - optind > command->most)
+		return bg_fail(
+			"'%s' is one word too many for %s; quote any value that holds a space "
+			"or `*`",
+			words[optind + command->most], usage(command).text);
+	if (count - optind < command->fewest)
 		return bg_fail("usage: %s; see `bloomgate %s --help`", usage(command).text,
 			       command->name);
 	options.pin_root = bg_pin_root(options.pin_root);

@@ -1,5 +1,4 @@
-/* `status --watch`. A terminal gets one screen that is redrawn, and a pipe one frame after another.
- */
+/* `status --watch`. A terminal gets one screen that is redrawn, and a pipe frame after frame. */
 #include "cli/watch.h"
 
 #include <limits.h>
@@ -118,6 +117,7 @@ static void print_guard(struct frame *frame, const json_t *guard)
 	json_t *outcomes = json_object_get(guard, "outcomes"), *each;
 	bool busy = stopped >= 0 && passed >= 0 && stopped + passed > 0;
 	const char *name;
+	size_t i;
 
 	print_line(frame, "%-9s %-21s %-13s %11s %11s %8s", bg_json_string(guard, "iface"),
 		   bg_json_string(guard, "listen"), bg_json_string(guard, "protocol"),
@@ -125,6 +125,10 @@ static void print_guard(struct frame *frame, const json_t *guard)
 		   number_phrase(busy, busy ? 100 * stopped / (stopped + passed) : 0, 1, "%").text);
 	if (!json_is_true(json_object_get(guard, "attached")))
 		print_line(frame, "  passes everything: its program is off the hook; attach again");
+	json_array_foreach(json_object_get(guard, "patterns"), i, each)
+		if (bg_json_string(each, "reason"))
+			print_line(frame, "  %s passes everything: %s", bg_json_string(each, "key"),
+				   bg_json_string(each, "reason"));
 	json_object_foreach(outcomes, name, each) {
 		double rate = rate_of(frame, outcomes, json_object_get(earlier, "outcomes"), name);
 
@@ -210,7 +214,7 @@ int bg_watch(const char *root)
 	/* A frame that is written at once does not flicker. */
 	setvbuf(stdout, NULL, _IOFBF, 0);
 	switch_screen(terminal, ENTER_SCREEN);
-	while ((frame.report = bg_status_report(root))) {
+	while ((frame.report = bg_brief_report(root))) {
 		u64 now = bg_now();
 
 		frame.seconds = (double)(now - before) / BG_SECOND;

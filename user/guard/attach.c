@@ -252,16 +252,6 @@ static int prepare_and_install(struct bg_attachment *attachment)
 	return result ? bg_fail("%s", failure.text) : 0;
 }
 
-/* Editors and `echo` add one, but so do some serialisers. */
-static void remark_on_line_end(const struct bg_options *options, const struct bg_pattern *pattern)
-{
-	if (options->sentinel_file && pattern->sentinel_len &&
-	    pattern->sentinel[pattern->sentinel_len - 1] == '\n')
-		bg_log("the sentinel includes the line end that %s ends with; if the application's "
-		       "has none, write the file with printf and attach again",
-		       options->sentinel_file);
-}
-
 int bg_attach(const struct bg_options *options, u8 *hook_used)
 {
 	struct bg_attachment attachment = {.options = options};
@@ -283,7 +273,7 @@ int bg_attach(const struct bg_options *options, u8 *hook_used)
 		bg_streams_sweep(root);
 	}
 	if (!result)
-		remark_on_line_end(options, &pattern);
+		bg_pattern_remark(&pattern, options);
 	*hook_used = attachment.guard.hook;
 	bg_guards_close(&attachment.guards);
 	bg_root_unlock(root, lock);

@@ -5,6 +5,7 @@
 #include <linux/genetlink.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
+#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -84,9 +85,10 @@ static bool belongs_to(const struct ifaddrs *entry, const struct bg_interface *i
 	       (!entry->ifa_name[len] || entry->ifa_name[len] == ':');
 }
 
-static bool is_loopback_range(const struct bg_address *address)
+static bool is_loopback(const struct bg_address *address)
 {
-	return bg_address_is_v4(address) && ((const u8 *)address)[12] == 127;
+	return bg_address_is_v4(address) ? ((const u8 *)address)[12] == 127
+					 : !memcmp(address, &in6addr_loopback, sizeof(*address));
 }
 
 int bg_interface_describe(const struct bg_interface *interface, struct bg_guard *guard,
@@ -94,10 +96,13 @@ int bg_interface_describe(const struct bg_interface *interface, struct bg_guard 
 {
 	const struct bg_address *listen = &guard->listen;
 	bool wildcard = bg_address_is_wildcard(listen);
-	bool local = interface->loopback && is_loopback_range(listen);
+	bool local = is_loopback(listen) && bg_address_is_v4(listen);
 	struct ifaddrs *entries;
 	u32 own = 0;
 
+	if (is_loopback(listen) && !interface->loopback)
+		return bg_fail("requests for %s arrive on lo, never on %s; attach to lo",
+			       bg_address_phrase(listen).text, interface->name);
 	memcpy(guard->mac, interface->mac, sizeof(guard->mac));
 	guard->mtu = (u16)BG_MIN(interface->mtu, 0xffff);
 	if (getifaddrs(&entries))

@@ -113,6 +113,23 @@ int bg_pattern_from_options(struct bg_pattern *pattern, const struct bg_options 
 	return read_sentinel(pattern, options);
 }
 
+/* It is no error, since serialisers write such values too. */
+void bg_pattern_remark(const struct bg_pattern *pattern, const struct bg_options *options)
+{
+	const char *oddity = NULL;
+
+	if (!pattern->sentinel_len)
+		oddity = "is empty";
+	else if (isspace(pattern->sentinel[pattern->sentinel_len - 1]))
+		oddity = "ends in a line end or a space";
+	else if (BG_BEGINS(bg_word(pattern->sentinel), BG_BYTE_ORDER_MARK))
+		oddity = "begins with a byte order mark";
+	if (options->sentinel_file && oddity)
+		bg_log("the sentinel in %s %s; if the application's differs, write the file with "
+		       "printf and attach again",
+		       options->sentinel_file, oddity);
+}
+
 /*
  * The punctuation on either side of {key} ends a segment; where there is none, a colon does. A
  * hyphen is part of a number or a UUID, and other words pass those types by themselves.

@@ -14,6 +14,9 @@ int bg_pattern_parse(struct bg_pattern *pattern, const char *text);
 /* Everything that the options say. Reads --sentinel-file, and touches nothing else. */
 int bg_pattern_from_options(struct bg_pattern *pattern, const struct bg_options *options);
 
+/* Logs what --sentinel-file holds that an editor or `echo` may have put there. */
+void bg_pattern_remark(const struct bg_pattern *pattern, const struct bg_options *options);
+
 /* Ties the pattern to a filter, if it is safe with the filter's key type. */
 int bg_pattern_bind(struct bg_pattern *pattern, const struct bg_state *filter, u8 key_type);
 

@@ -87,6 +87,11 @@ static int add_counters(json_t *report, const struct bg_guards *guards,
 	return 0;
 }
 
+struct survey {
+	json_t *guards;
+	bool connections;
+};
+
 static json_t *guard_report(const struct bg_guards *guards, const struct bg_guard *guard)
 {
 	json_t *addresses = json_array(), *clients = json_array(), *patterns = json_array();
@@ -107,18 +112,18 @@ static json_t *guard_report(const struct bg_guards *guards, const struct bg_guar
 	for (int i = 0; i < guard->pattern_count; i++)
 		json_array_append_new(patterns, pattern_report(guards->root, protocol,
 							       &guard->patterns[i], trouble));
-	return json_pack("{so ss ss ss sb sI sb so so so so*}", "iface", bg_json_text(iface),
-			 "listen", bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
+	return json_pack("{so ss ss ss sb sI sb so so so}", "iface", bg_json_text(iface), "listen",
+			 bg_endpoint_phrase(&guard->listen, guard->port).text, "protocol",
 			 bg_choice_word("protocol", guard->protocol).text, "hook",
 			 bg_choice_word("hook", guard->hook).text, "attached",
 			 bg_hook_is_attached(guards, guard->hook), "netns",
 			 (json_int_t)guards->table->netns, "in_this_netns", here, "addresses",
-			 addresses, "clients", clients, "patterns", patterns, "connections",
-			 bg_guards_streams(guard) ? bg_connections_report(guards, guard) : NULL);
+			 addresses, "clients", clients, "patterns", patterns);
 }
 
-static int add_guards(struct bg_guards *guards, void *reports)
+static int add_guards(struct bg_guards *guards, void *context)
 {
+	const struct survey *survey = context;
 	/* Read once, so that a guard that changes meanwhile is listed exactly once. */
 	u64 live = bg_interface_exists(guards)
 			   ? __atomic_load_n(&guards->table->live, __ATOMIC_SEQ_CST)
@@ -128,8 +133,11 @@ static int add_guards(struct bg_guards *guards, void *reports)
 		const struct bg_guard *guard = &guards->slots[__builtin_ctzll(live)];
 		json_t *report = guard_report(guards, guard);
 
+		if (survey->connections && bg_guards_streams(guard))
+			json_object_set_new(report, "connections",
+					    bg_connections_report(guards, guard));
 		if (!add_counters(report, guards, guard)) {
-			json_array_append_new(reports, report);
+			json_array_append_new(survey->guards, report);
 			continue;
 		}
 		json_decref(report);
@@ -139,18 +147,25 @@ static int add_guards(struct bg_guards *guards, void *reports)
 	return 0;
 }
 
+static json_t *report_all(const char *root, bool connections)
+{
+	json_t *filters = bg_root_verify(root) ? NULL : bg_filters_report(root);
+	struct survey survey = {json_array(), connections};
+
+	/* A filter's group sees the filter, and no guards. */
+	if (filters && (!bg_each_interface(root, add_guards, &survey) || errno == EACCES))
+		return json_pack("{so so}", "filters", filters, "guards", survey.guards);
+	json_decref(filters);
+	json_decref(survey.guards);
+	return NULL;
+}
+
 json_t *bg_status_report(const char *root)
 {
-	json_t *filters = bg_root_verify(root) ? NULL : bg_filters_report(root), *guards;
+	return report_all(root, true);
+}
 
-	if (!filters)
-		return NULL;
-	guards = json_array();
-	/* A filter's group sees the filter, and no guards. */
-	if (bg_each_interface(root, add_guards, guards) && errno != EACCES) {
-		json_decref(filters);
-		json_decref(guards);
-		return NULL;
-	}
-	return json_pack("{so so}", "filters", filters, "guards", guards);
+json_t *bg_brief_report(const char *root)
+{
+	return report_all(root, false);
 }

@@ -6,6 +6,9 @@
 /* The whole of `status --json`: `filters` and `guards`. NULL on failure. */
 json_t *bg_status_report(const char *root);
 
+/* The same less `connections`, to list which takes time for each one. */
+json_t *bg_brief_report(const char *root);
+
 /* What a name among a guard's `outcomes` means. */
 const char *bg_outcome_meaning(const char *name);
 const char *bg_outcome_name(unsigned outcome);

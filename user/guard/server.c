@@ -1,5 +1,6 @@
 #include "guard/server.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,8 +9,6 @@
 
 #include "base/error.h"
 #include "guard/address.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct bg_phrase bg_server_phrase(const struct bg_guard *guard)
 {
@@ -47,16 +46,17 @@ int bg_server_connect(const struct bg_guard *guard)
 int bg_read_credentials(const char *path, char *text, size_t size)
 {
 	FILE *file = fopen(path, "re");
-	size_t len = file ? fread(text, 1, size, file) : 0, mark = strlen(BYTE_ORDER_MARK);
+	size_t len = file ? fread(text, 1, size, file) : 0, mark = strlen(BG_BYTE_ORDER_MARK);
 
 	if (!file || ferror(file) | fclose(file))
 		return bg_fail_errno("cannot read %s", path);
 	if (len == size || memchr(text, 0, len))
 		return bg_fail("%s has to be UTF-8 text of under %zu bytes", path, size);
-	while (len && (text[len - 1] == '\n' || text[len - 1] == '\r'))
-		len--;
+	for (size_t at = len; at && isspace((u8)text[at - 1]); at--)
+		if (text[at - 1] == '\n' || text[at - 1] == '\r')
+			len = at - 1;
 	text[len] = 0;
-	if (!strncmp(text, BYTE_ORDER_MARK, mark))
+	if (!strncmp(text, BG_BYTE_ORDER_MARK, mark))
 		memmove(text, text + mark, len - mark + 1);
 	return 0;
 }

@@ -13,7 +13,7 @@ int bg_server_connect(const struct bg_guard *guard);
 
 struct bg_phrase bg_server_phrase(const struct bg_guard *guard);
 
-/* Reads a small text file of credentials, less any byte order mark and line ends at its end. */
+/* Reads a small text file of credentials, less any byte order mark and blank lines at its end. */
 int bg_read_credentials(const char *path, char *text, size_t size);
 
 #endif

@@ -56,11 +56,9 @@ int bg_link_remember(struct bg_guard *guard, const struct bg_options *options)
 
 static const char *remedy(const char *error)
 {
-	static const char log_in[] =
-		"; give --redis-password-file or $REDISCLI_AUTH, and any --redis-user";
 	static const char *const remedies[][2] = {
-		{"NOAUTH", log_in},
-		{"WRONGPASS", log_in},
+		{"NOAUTH", "; put the password in --redis-password-file or $REDISCLI_AUTH"},
+		{"WRONGPASS", "; check --redis-user and the password, in which spaces count"},
 		{"NOPERM", "; bloomgate's user needs +info +scan +select +mget +set +del on every "
 			   "key under the pattern's prefix"},
 		{"MOVED", "; guard the node that serves the pattern's hash tag"},
@@ -71,6 +69,16 @@ static const char *remedy(const char *error)
 		if (!strncmp(error, remedies[i][0], strlen(remedies[i][0])))
 			return remedies[i][1];
 	return "";
+}
+
+/* The error for an unknown command repeats its arguments. */
+static int shown_len(const redisReply *error)
+{
+	static const char unknown[] = "ERR unknown command";
+
+	if (!strncmp(error->str, unknown, strlen(unknown)))
+		return (int)strlen(unknown);
+	return (int)BG_MIN(error->len - (error->len && error->str[error->len - 1] == '.'), 200);
 }
 
 /* Only the command's name is shown: its arguments may be a password. */
@@ -91,8 +99,7 @@ static int take_reply(struct bg_link *link, const char *command, redisReply *rep
 			link->server.text, len, command, link->context->errstr);
 	if (reply->type == REDIS_REPLY_ERROR)
 		return bg_fail("Redis at %s refused %.*s: %.*s%s", link->server.text, len, command,
-			       strncmp(reply->str, "ERR unknown command", 19) ? 200 : 19,
-			       reply->str, remedy(reply->str));
+			       shown_len(reply), reply->str, remedy(reply->str));
 	return 0;
 }
 
