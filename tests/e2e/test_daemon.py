@@ -205,6 +205,14 @@ def test_what_is_missing_at_first_or_goes_missing_is_made_good(host):
         assert "another `bloomgate run`" in host.refused("run", daemon.path)
 
 
+def test_a_guard_that_is_off_its_hook_or_lacks_a_new_address_is_mended(host, client):
+    with started(host, USERS + guard(listen="0.0.0.0:11211", hook="tc")):
+        host.run("tc", "qdisc", "del", "dev", "eth0", "clsact")
+        wait_until(lambda: [each for each in host.status()["guards"] if each["attached"]], "a hook")
+        host.run("ip", "address", "add", "192.0.2.7/24", "dev", "eth0")
+        wait_until(lambda: "192.0.2.7" in host.guard()["addresses"], "the new address")
+
+
 def test_a_marked_filter_grows_when_it_is_full(host, tmp_path):
     database = sqlite3.connect(tmp_path / "db", isolation_level=None)
     database.execute("CREATE TABLE users (id INTEGER PRIMARY KEY)")

@@ -310,6 +310,17 @@ def test_a_loaded_filter_is_disarmed_once_it_is_to_be_followed(host):
         assert host.absent("users", [2]) == []
 
 
+def test_a_filter_that_is_replaced_by_hand_is_followed_again(shop):
+    with shop.follow(idle_after="100ms") as daemon:
+        wait_until(lambda: shop.host.filter("users")["following"]["idle"], "idling")
+        daemon.process.send_signal(signal.SIGSTOP)
+        shop.host.bloomgate("remove", "users")
+        shop.host.load("users", [1], "--key-type", "int")
+        daemon.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: shop.host.filter("users")["new_keys"] == "followed", "a new build")
+        shop.expect([1, 2])
+
+
 def test_publishing_never_breaks_the_applications_updates(shop):
     shop.app.execute("CREATE TABLE users (id int); INSERT INTO users VALUES (1)")
     with pytest.raises(psycopg2.Error, match="no replica identity"):

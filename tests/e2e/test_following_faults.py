@@ -38,9 +38,9 @@ def test_marks_survive_rebuilds_and_restarts():
             return site.host.filter("users")["generation"]
 
         late = database.connect().cursor()
-        site.marker()(5000)
+        site.add(5000)
         late.execute("BEGIN; INSERT INTO users VALUES (5000)")
-        with Writers(database.connect, [site.client], 2, site.marker()) as writers:
+        with Writers(database.connect, [site.client], 2, site.add) as writers:
             for fault in (contextlib.nullcontext, site.killed):
                 with fault():
                     writers.go_on(armed=20)

@@ -1,6 +1,7 @@
 """A database that daemons follow, and the promise under test: a committed key is never refused."""
 
 import contextlib
+import ctypes
 import signal
 import subprocess
 import tempfile
@@ -9,7 +10,7 @@ import time
 
 import psycopg2
 
-from . import BLOOMGATE, SERVER4, Host, link, memcached, postgres, wait_until
+from . import BLOOMGATE, BUILD, SERVER4, Host, link, memcached, postgres, wait_until
 from .daemon import Daemon, section
 
 REFUSED = "VALUE {} 0 1\r\n*\r\nEND\r\n"
@@ -37,6 +38,18 @@ def follow(host, database, text, name="users"):
     daemon = Daemon(host, text)
     daemon.wait_armed(name)
     return daemon
+
+
+def marker(host, name):
+    """A function that marks a key through the library, which must be built without sanitizers."""
+    library = ctypes.CDLL(BUILD / "libbloomgate.so.0")
+    library.bloomgate_open.restype = ctypes.c_void_p
+    handle = ctypes.c_void_p(library.bloomgate_open(bytes(host.pin_root), name.encode()))
+
+    def mark(key):
+        text = str(key).encode()
+        assert library.bloomgate_mark(handle, text, ctypes.c_size_t(len(text))) >= 0
+    return mark
 
 
 class Asker(memcached.Client):
@@ -125,8 +138,8 @@ class Site:
         self.host.run("ip", "-batch", "-", input=(
             f"address add 203.0.113.{4 * number + 2}/30 dev db\nlink set db up\n"))
 
-    def marker(self):
-        return lambda key: self.host.bloomgate("add", "users", key)
+    def add(self, key):
+        self.host.bloomgate("add", "users", key)
 
     @contextlib.contextmanager
     def partitioned(self):

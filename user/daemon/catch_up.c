@@ -6,7 +6,7 @@
 struct catch_up {
 	struct bg_trust *trust;
 	const struct bg_patience *patience;
-	struct bg_standing standing; /* as it was before the source was opened */
+	struct bg_trust_standing standing; /* as it was before the source was opened */
 	struct bg_source source;
 	struct bg_build *build;
 };

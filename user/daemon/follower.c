@@ -94,7 +94,8 @@ static bool is_expecting(const struct bg_follower *follower)
 	return follower->feed.busy || follower->beats_back < follower->beats_sent;
 }
 
-static void describe_delay(struct bg_follower *follower, struct bg_standing *standing, u64 now)
+static void describe_delay(struct bg_follower *follower, struct bg_trust_standing *standing,
+			   u64 now)
 {
 	*standing->trouble = 0;
 	if (standing->idle || !standing->settled)
@@ -121,7 +122,7 @@ static bool take_stock(struct bg_follower *follower, u64 now)
 	const bg_option_duration *given = &follower->options->idle_after;
 	u64 idle_after = given->given ? given->nanoseconds : DEFAULT_IDLE_AFTER;
 	struct bg_snapshot *snapshot = bg_snapshot(follower->trust.filter);
-	struct bg_standing *standing = &follower->trust.standing;
+	struct bg_trust_standing *standing = &follower->trust.standing;
 	u64 deleted = follower->feed.deleted;
 	bool wanted;
 

@@ -1,6 +1,5 @@
 #include "daemon/guards.h"
 
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +8,6 @@
 #include "daemon/worker.h"
 #include "guard/address.h"
 #include "guard/attach.h"
-#include "guard/pattern.h"
-#include "guard/table.h"
 
 /* A [guard] section, and how it stands. */
 struct post {
@@ -81,27 +78,6 @@ struct bg_posts *bg_posts_plan(const struct bg_config *config)
 	return posts;
 }
 
-/* Whether the kernel has the pattern: its interface may have been made anew, or it detached. */
-static bool stands(const char *root, const struct bg_options *options)
-{
-	struct bg_guard like = {.protocol = options->protocol};
-	struct bg_interface interface;
-	struct bg_pattern pattern;
-	struct bg_guards guards;
-	bool found;
-	int slot;
-
-	if (bg_parse_endpoint(options->listen, &like.listen, &like.port) ||
-	    bg_pattern_parse(&pattern, options->key) ||
-	    bg_interface_find(&interface, options->iface))
-		return false;
-	slot = bg_guards_open(&guards, root, &interface) ? -1 : bg_guards_find(&guards, &like);
-	found = slot >= 0 && guards.slots[slot].protocol == options->protocol &&
-		bg_pattern_in(&guards.slots[slot], &pattern);
-	bg_guards_close(&guards);
-	return found;
-}
-
 /* Detaching may have to log in to the server, when the file no longer says how. */
 static int record(const char *root, const struct bg_options *options)
 {
@@ -119,7 +95,7 @@ static void keep(const char *root, struct post *post)
 	int result;
 	u8 hook;
 
-	if (post->attached && stands(root, options)) {
+	if (post->attached && bg_guard_standing(options) == BG_GUARD_STANDS) {
 		result = bg_tend_guard(options);
 	} else {
 		result = record(root, options) || bg_attach(options, &hook);
@@ -155,7 +131,7 @@ static bool retire(void *context, char *place)
 	options.listen = take_line(&place);
 	options.key = place;
 	options.protocol = protocol ? (u8)strtoul(protocol, NULL, 10) : 0;
-	if (!place || !stands(posts->root, &options))
+	if (!place || bg_guard_standing(&options) == BG_GUARD_MISSING)
 		return true;
 	if (bg_detach(&options)) {
 		bg_complain(&posts->complaint, "guard on", options.listen, bloomgate_error());

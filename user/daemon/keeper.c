@@ -38,7 +38,7 @@ static void complain(struct bg_keeper *keeper, const char *text)
 	pthread_mutex_unlock(&keeper->lock);
 }
 
-static struct bg_standing standing_of(const struct bg_keeper *keeper)
+static struct bg_trust_standing standing_of(const struct bg_keeper *keeper)
 {
 	return bg_trust_standing(bg_follower_trust(keeper->follower));
 }
@@ -48,7 +48,7 @@ void bg_keeper_report(struct bg_keeper *keeper)
 	struct bg_following report = {.reported_at = bg_now()};
 	const char *trouble = keeper->complaint.text;
 	struct bg_snapshot *snapshot;
-	struct bg_standing standing;
+	struct bg_trust_standing standing;
 
 	pthread_mutex_lock(&keeper->lock);
 	if (keeper->follower) {
@@ -130,14 +130,19 @@ static int reserve(struct bg_keeper *keeper, const struct bg_options *options)
 	return !result && filter ? 0 : -1;
 }
 
-static int start_following(struct bg_keeper *keeper, const struct bg_options *options)
+static bool is_followed(const struct bg_snapshot *snapshot)
 {
-	const struct bg_snapshot *snapshot = bg_snapshot(keeper->filter);
+	return snapshot->live.generation->new_keys == BG_NEW_KEYS_FOLLOWED;
+}
+
+/* What was loaded some other way is armed for good, and no new row reaches it. */
+static int start_following(struct bg_keeper *keeper, const struct bg_options *options,
+			   const struct bg_snapshot *snapshot)
+{
 	struct bg_follower *follower;
 
-	/* What was loaded some other way is armed for good, and no new row reaches it. */
-	if (!snapshot || (snapshot->live.generation->new_keys != BG_NEW_KEYS_FOLLOWED &&
-			  bg_build_blank(options, &(struct bg_origin){0})))
+	set_follower(keeper, NULL);
+	if (!is_followed(snapshot) && bg_build_blank(options, &(struct bg_origin){0}))
 		return -1;
 	follower = bg_follower_start(keeper->config, options, keeper->filter, &keeper->worker);
 	set_follower(keeper, follower);
@@ -145,7 +150,7 @@ static int start_following(struct bg_keeper *keeper, const struct bg_options *op
 }
 
 static const char *why_build(struct bg_keeper *keeper, const struct bg_generation *live,
-			     const struct bg_standing *standing)
+			     const struct bg_trust_standing *standing)
 {
 	if (keeper->follower && !standing->settled)
 		return standing->streaming ? "following has begun" : NULL;
@@ -213,7 +218,7 @@ static void keep(struct bg_keeper *keeper)
 {
 	const struct bg_options *options = &keeper->section->options;
 	const struct bg_snapshot *snapshot = keeper->filter ? bg_snapshot(keeper->filter) : NULL;
-	struct bg_standing standing = {0};
+	struct bg_trust_standing standing = {0};
 	u64 began = bg_now();
 	const char *why;
 
@@ -227,8 +232,9 @@ static void keep(struct bg_keeper *keeper)
 		if (reserve(keeper, options))
 			rest(keeper, -1, began);
 		bg_worker_wake(&keeper->worker);
-	} else if (options->new_keys == BG_NEW_KEYS_FOLLOWED && !keeper->follower) {
-		if (start_following(keeper, options))
+	} else if (options->new_keys == BG_NEW_KEYS_FOLLOWED &&
+		   !(keeper->follower && is_followed(snapshot))) {
+		if (start_following(keeper, options, snapshot))
 			rest(keeper, -1, began);
 	} else if ((why = why_build(keeper, snapshot->live.generation, &standing))) {
 		int result = build(keeper, snapshot->live.generation, why, standing.deleted);

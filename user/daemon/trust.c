@@ -54,9 +54,9 @@ void bg_trust_renew(struct bg_trust *trust, u64 until, u64 inspected)
 	pthread_mutex_unlock(&trust->lock);
 }
 
-struct bg_standing bg_trust_standing(struct bg_trust *trust)
+struct bg_trust_standing bg_trust_standing(struct bg_trust *trust)
 {
-	struct bg_standing standing;
+	struct bg_trust_standing standing;
 
 	pthread_mutex_lock(&trust->lock);
 	standing = trust->standing;

@@ -11,7 +11,7 @@
 #include "daemon/feed.h"
 #include "daemon/worker.h"
 
-struct bg_standing {
+struct bg_trust_standing {
 	u64 doubts;
 	bool streaming, settled, idle;
 	struct bg_nonce stream; /* the feed's name */
@@ -29,11 +29,11 @@ struct bg_trust {
 	u64 confirm_from; /* atomic: `confirmed` is to reach this time */
 
 	pthread_mutex_t lock; /* for the rest, and for every write of the lease */
-	struct bg_standing standing;
+	struct bg_trust_standing standing;
 	u64 lease, asked_at;
 };
 
-struct bg_standing bg_trust_standing(struct bg_trust *trust);
+struct bg_trust_standing bg_trust_standing(struct bg_trust *trust);
 
 /* Takes the lease back and stops marking. `why`, unless NULL, is logged. Returns the new count. */
 u64 bg_trust_doubt(struct bg_trust *trust, const char *why);

@@ -154,22 +154,12 @@ int bg_filter_arm(struct bloomgate *filter)
 	return reason ? bg_fail("filter '%s' cannot be armed: %s", filter->name, reason) : 0;
 }
 
-/* Pins that are deleted by hand leave no sign in the state, hence the look at what is pinned. */
-static bool is_fresh(const struct bloomgate *filter)
-{
-	const struct bg_snapshot *held = filter->current;
-	struct bg_store pinned;
-	bool fresh = !bg_store_open(&pinned, filter->root, filter->name) && !held->earlier &&
-		     pinned.state->id == held->state->id && bg_store_epoch(&pinned) == held->epoch;
-
-	bg_store_close(&pinned);
-	return fresh;
-}
-
 void bg_filters_sweep(struct bg_filters *filters)
 {
 	for (struct bg_open_filter **link = &filters->open; *link;) {
-		if (is_fresh((*link)->handle))
+		const struct bg_snapshot *held = (*link)->handle->current;
+
+		if (!held->earlier && bg_is_current(held))
 			link = &(*link)->next;
 		else
 			close_filter(link);
