@@ -3,17 +3,16 @@
 Arguments: the parts to run. The database syncs its log to disk, as in production.
 """
 
-import ctypes
 import io
 import os
 import statistics
 import sys
 import time
-from pathlib import Path
 
 import lab
 from lab import memcached, packets, wait_until
-from lab.following import Asker, Writers, setup_sql, sites, torment
+from lab.daemon import cpu_seconds
+from lab.following import Asker, Writers, marker, setup_sql, sites, torment
 
 DURABLE = {"fsync": "on", "max_wal_size": "4GB"}
 MODES = {"exact": {}, "max-staleness": {"max_staleness": "100ms"}}
@@ -39,20 +38,9 @@ def faults():
     assert not writers.refused
 
 
-def marker(host):
-    library = ctypes.CDLL(next(lab.BUILD.glob("libbloomgate.so*")))
-    library.bloomgate_open.restype = ctypes.c_void_p
-    handle = ctypes.c_void_p(library.bloomgate_open(bytes(host.pin_root), b"users"))
-
-    def mark(key):
-        text = str(key).encode()
-        assert library.bloomgate_mark(handle, text, ctypes.c_size_t(len(text))) >= 0
-    return mark
-
-
 def marked():
     with sites(1, new_keys="marked", rebuild_every="1ms") as (database, (site,)), \
-            Writers(database.connect, [site.client], 16, marker(site.host)) as writers:
+            Writers(database.connect, [site.client], 16, marker(site.host, "users")) as writers:
         for _ in range(10):
             with site.killed():
                 writers.go_on(COMMITS // 100)
@@ -65,25 +53,73 @@ def marked():
     assert not writers.refused
 
 
+def start_flood(site):
+    return packets.start_flood(site.client, memcached.PORT,
+                               memcached.datagram(b"get 9########\r\n"), 2, 200_000)
+
+
 def armed_share(site):
     before = site.host.guard()["outcomes"]
-    packets.flood(site.client, memcached.PORT, memcached.datagram(b"get 9########\r\n"), 2, 200_000)
+    assert start_flood(site).wait() == 0
     after = site.host.guard()["outcomes"]
     stopped, lapsed = [after[name] - before[name] for name in ("answered", "lease_expired")]
     return stopped / (stopped + lapsed)
 
 
-def flood():
-    print("| | armed | in the worst 2 s |\n|---|---|---|")
-    for label, settings, options, rounds in [
-            ("exact", DURABLE, {}, 8), ("exact, fsync off", {}, {}, 4),
-            ("max-staleness", DURABLE, MODES["max-staleness"], 2)]:
-        with sites(1, settings, fp_rate=0.01, capacity="1M", **options) as (database, (site,)), \
-                Writers(database.connect, [], 4):
+def compete(database, rivals):
+    """Two processes that spin, or one that writes 8 MiB and syncs it, again and again."""
+    sync = ("import os, sys\nfile = os.open(sys.argv[1], os.O_CREAT | os.O_WRONLY | os.O_SYNC)\n"
+            "while True: os.pwrite(file, bytes(8 << 20), 0)")
+    commands = {"CPU": [["while True: pass"]] * 2, "disk": [[sync, database.folder / "rival"]]}
+    for command in commands.get(rivals, []):
+        database.host.start(sys.executable, "-c", *command)
+
+
+def disk_allows(database, lease=0.009, seconds=2):
+    """The share of time that heartbeats would cover if each cost a flush and nothing else."""
+    file = os.open(database.folder / "probe", os.O_CREAT | os.O_WRONLY | os.O_DSYNC)
+    times = [time.perf_counter()]
+    while times[-1] < times[0] + seconds:
+        os.pwrite(file, bytes(8192), 0)
+        times.append(time.perf_counter())
+    os.close(file)
+    return sum(max(0, min(replaced, sent + lease) - back)
+               for sent, back, replaced in zip(times, times[1:], times[2:])) / seconds
+
+
+def favour_sessions(database):
+    for (pid,) in database.sql("SELECT pid FROM pg_stat_activity"
+                               " WHERE application_name LIKE 'bloomgate%'"):
+        os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
+
+
+def flood(*cases):
+    print("| | writers | competing for | armed | in the worst 2 s |")
+    for label, count, rivals in cases:
+        with sites(1, {} if "fsync off" in label else DURABLE, fp_rate=0.01, capacity="1M",
+                   **MODES.get(label, {})) as (database, (site,)), \
+                Writers(database.connect, [], count):
             site.client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off")
             os.sync()
-            shares = [armed_share(site) for _ in range(rounds)]
-            print(f"| {label} | {statistics.mean(shares):.2%} | {min(shares):.2%} |", flush=True)
+            compete(database, rivals)
+            if "real-time" in label:
+                favour_sessions(database)
+            shares = [armed_share(site) for _ in range(4)]
+            print(f"| {label} | {count} | {rivals} | {statistics.mean(shares):.2%} "
+                  f"| {min(shares):.2%} |", flush=True)
+            if rivals == "disk" and count:
+                flooding = start_flood(site)
+                print(f"| the disk allows | {count} | disk | {disk_allows(database):.2%} | |")
+                flooding.wait()
+
+
+def quiet():
+    flood(("exact", 4, ""), ("exact", 0, ""), ("exact, fsync off", 4, ""), ("max-staleness", 4, ""))
+
+
+def contended():
+    flood(*(("exact", count, rivals) for rivals in ("CPU", "disk") for count in (4, 0)),
+          ("exact, real-time sessions", 4, "CPU"))
 
 
 def latencies(database, statement, count=500):
@@ -130,15 +166,16 @@ def follow_rate(database, site, rows=500_000):
     """From the first insert until the filter is armed with the last key."""
     asker, first = Asker(site.client), database.value("SELECT max(id) + 1 FROM users")
     before = site.daemon.wait_armed("users")
-    pids = [[site.daemon.process.pid], [database.value("SELECT pid FROM pg_stat_replication")]]
-    used, began = [cpu(each) for each in pids], time.perf_counter()
+    pids = site.daemon.process.pid, database.value("SELECT pid FROM pg_stat_replication")
+    used, began = [cpu_seconds(each) for each in pids], time.perf_counter()
     for low in range(first, first + rows, 10_000):
         database.sql("INSERT INTO users SELECT generate_series(%s, %s)", low, low + 9999)
     wait_until(lambda: not asker.refuses(first + rows - 1) and asker.refuses(-1), "the last key")
     seconds = time.perf_counter() - began
     after = site.host.filter("users")
     assert (after["generation"], after["marked"]) == (before["generation"], before["marked"] + rows)
-    daemon, server = [(cpu(each) - then) / rows * 1e6 for each, then in zip(pids, used)]
+    daemon, server = [(cpu_seconds(each) - then) / rows * 1e6
+                      for each, then in zip(pids, used)]
     return f"{rows / seconds:,.0f} | {daemon:.1f} µs | {server:.1f} µs"
 
 
@@ -156,37 +193,40 @@ def rate():
             print(f"| {mode}, Unix socket | {follow_rate(database, site)} |", flush=True)
 
 
-def cpu(pids):
-    return sum(int(task.read_text().split()[0]) for pid in pids
-               for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def cost(database, made, seconds=4):
-    pids = [pid for (pid,) in database.sql("SELECT pid FROM pg_stat_activity")]
+def cost(database, made, moving=False, seconds=3):
+    """If the log is `moving`, a record is added every millisecond, whose bytes are counted too."""
+    pids = [pid for (pid,) in database.sql("SELECT pid FROM pg_stat_activity"
+                                           " WHERE pid <> pg_backend_pid()")]
 
     def read():
         return (*database.sql("SELECT (pg_current_wal_insert_lsn() - '0/0')::float,"
                               " pg_snapshot_xmax(pg_current_snapshot())::text::float")[0],
-                cpu(pids), cpu([made[0].daemon.process.pid]))
+                cpu_seconds(*pids), cpu_seconds(made[0].daemon.process.pid))
     before = read()
-    time.sleep(seconds)
+    database.sql(f"""DO $$ BEGIN
+        WHILE clock_timestamp() < now() + interval '{seconds} s' LOOP
+            PERFORM pg_logical_emit_message(false, '', '') WHERE {moving};
+            PERFORM pg_sleep(0.001);
+        END LOOP; END $$""")
     wal, xids, server, daemon = [(b - a) / seconds for a, b in zip(before, read())]
-    return f"{wal / 1e3:.1f} kB | {xids:.0f} | {server:.2%} | {daemon:.2%} |"
+    return f"{wal / 1e3:.1f} kB | {xids:.0f} | {server:.1%} | {daemon:.1%} |"
 
 
 def hosts():
-    print("| | log a second | transactions a second | database's CPU | one daemon's CPU |")
-    print("|---|---|---|---|---|")
+    print("| | log moves | log a second | transactions a second | database's CPU | daemon's |")
     for label, count, options in [
             ("3 hosts, idle", 3, {"idle_after": "100ms"}), ("1 host", 1, {"idle_after": 0}),
             ("3 hosts", 3, {"idle_after": 0}),
             ("1 host, max-staleness", 1, {"idle_after": 0, **MODES["max-staleness"]})]:
         with sites(count, DURABLE, **options) as (database, made):
             time.sleep(1)
-            print(f"| {label} | {cost(database, made)}", flush=True)
+            print(f"| {label} | no | {cost(database, made)}", flush=True)
+            if "idle" not in label:
+                print(f"| {label} | yes | {cost(database, made, True)}", flush=True)
 
 
-PARTS = {part.__name__: part for part in (faults, marked, flood, writers, rate, hosts)}
+PARTS = {part.__name__: part
+         for part in (faults, marked, quiet, contended, writers, rate, hosts)}
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()
     print(flush=True)

@@ -4,12 +4,12 @@ The daemon is killed only in the first half, so that a leak has the second half 
 """
 
 import collections
-import ctypes
 import itertools
 import json
 import os
 import random
 import re
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import lab
-from lab import SERVER4, following, memcached, nginx, packets, postgres, redis
+from lab import SERVER4, dns, following, memcached, nginx, packets, postgres, redis
 from lab.daemon import section
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
@@ -29,15 +29,20 @@ TABLES = {"users": "followed", "orders": "marked"}
 FILTERS = [*TABLES, "names"]
 SIZE = {"capacity": 2 * ROWS, "fp_rate": "1e-6"}
 
-library = ctypes.CDLL(lab.BUILD / "libbloomgate.so.0")
-library.bloomgate_open.restype = ctypes.c_void_p
-library.bloomgate_mark.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t]
+GUARDS = ["memcached", "Redis", "HTTP"]
+ZONE = "example.com"  # has a name for each order, in the filter `zone`
+SOA = dns.soa(ZONE)
 
 
 def configuration(url):
-    text = following.followed(url, commit_wait="50ms", rebuild_every="7s", **SIZE)
-    text += following.followed(
-        url, "orders", new_keys="marked", mark_grace="10s", rebuild_every="5s", **SIZE)
+    text = following.followed(url, rebuild_every="7s", **SIZE)
+    marked = {"new_keys": "marked", "mark_grace": "10s", "rebuild_every": "5s", **SIZE}
+    text += following.followed(url, "orders", **marked)
+    text += section("filter zone", source=url, key_type="dns", unsigned_zones="yes", **marked,
+                    query=f"SELECT '{' '.join(map(str, SOA))}'"
+                          f" UNION ALL SELECT id || '.{ZONE}' FROM orders")
+    text += section("guard dns", iface="eth0", filter="zone", protocol="dns", hook="xdp",
+                    listen=f"{SERVER4}:53", clients="any")
     for name in FILTERS:
         guard = {"iface": "eth0", "filter": name}
         text += section(f"guard udp-{name}", **guard, protocol="memcached-udp", hook="xdp",
@@ -55,23 +60,31 @@ class Application:
     """Asks through every guard, on connections that last the whole run."""
 
     def __init__(self, client):
-        self.udp = memcached.Client(client, SERVER4)
         self.redis, self.http = redis.Client(client), nginx.Client(client)
-        self.counts = collections.Counter()
+        self.sockets, self.counts = {}, collections.Counter()
 
-    def get(self, key):
-        """The flood may overflow the link's queue."""
-        try:
-            return self.udp.ask(f"get {key}")
-        except TimeoutError:
-            self.counts["datagrams lost and sent again"] += 1
-            self.udp = memcached.Client(client, SERVER4)
-            return self.udp.ask(f"get {key}")
+    def exchange(self, port, datagram):
+        """The flood may overflow the link's queue. A new socket cannot get a late reply."""
+        for _ in range(3):
+            if port not in self.sockets:
+                self.sockets[port] = client.connect(SERVER4, port, socket.SOCK_DGRAM, 5)
+            self.sockets[port].send(datagram)
+            try:
+                return self.sockets[port].recv(2000)
+            except TimeoutError:
+                self.counts["datagrams lost and sent again"] += 1
+                self.sockets.pop(port).close()
+        raise TimeoutError(f"port {port} does not answer")
 
     def refusals(self, name, key):
-        return {"memcached": self.get(f"{name}:{key}") != "END\r\n",
-                "Redis": self.redis.ask("GET", f"{name}:{key}") != redis.NIL,
-                "HTTP": self.http.spared(f"/{name}/{key}")}
+        """The name server has a wildcard that the filter lacks, so any denial is the guard's."""
+        get = memcached.datagram(f"get {name}:{key}\r\n".encode())
+        found = {"memcached": self.exchange(memcached.PORT, get)[8:] != b"END\r\n",
+                 "Redis": self.redis.ask("GET", f"{name}:{key}") != redis.NIL,
+                 "HTTP": self.http.spared(f"/{name}/{key}")}
+        if name == "orders":
+            found["DNS"] = self.exchange(53, dns.query(f"{key}.{ZONE}"))[3] & 15 != 0
+        return found
 
     def ask(self, name, *existing):
         for key in existing:
@@ -93,11 +106,12 @@ def rounds(pause, until=1):
 
 def write(table, first):
     application, cursor = Application(client), database.connect().cursor()
-    handle = library.bloomgate_open(bytes(host.pin_root), table.encode())
+    mark, mark_name = following.marker(host, table), following.marker(host, "zone")
     for number in rounds(0.01):
         key = first + number
         if TABLES[table] == "marked":
-            assert library.bloomgate_mark(handle, b"%d" % key, len(str(key))) >= 0
+            mark(key)
+            mark_name(f"{key}.{ZONE}")
         cursor.execute(f"INSERT INTO {table} VALUES ({key});"
                        f"DELETE FROM {table} WHERE id = {key - WINDOW}")
         application.ask(table, key, key - random.randrange(min(number + 1, WINDOW)),
@@ -193,7 +207,7 @@ def soak():
     counts["datagrams in the flood"] = int(flood.stdout.read())
     counts["datagrams in the flood that were stopped"] = next(
         guard["stopped"] for guard in host.status()["guards"] if str(FLOOD_PORT) in guard["listen"])
-    counts["rebuilds by the daemon"] = daemon.log().count(": loaded ")
+    counts["rebuilds by the daemon"] = daemon.loads()
     return counts, memory.result()
 
 
@@ -203,14 +217,14 @@ def judge(counts, memory):
         print(f"| {name} | {count:,} |")
     for name, (earlier, later) in memory.items():
         print(f"| {name} | {earlier:,} | {later:,} |")
-    for name, guard in itertools.product(FILTERS, ("memcached", "Redis", "HTTP")):
+    for name, guard in [*itertools.product(FILTERS, GUARDS), ("orders", "DNS")]:
         assert counts[f"absent keys of {name} stopped before {guard}"] > \
             counts[f"absent keys asked of {name}"] / 2, f"{name} was hardly armed for {guard}"
     for name, (earlier, later) in memory.items():
         assert later <= 1.1 * earlier + 2, f"{name} grew"
 
 
-with lab.Host() as host, lab.Host() as client, tempfile.NamedTemporaryFile("w") as keys, \
+with lab.Host() as host, lab.Host() as client, tempfile.TemporaryDirectory() as folder, \
         postgres.Server(host, wal_level="logical") as database:
     lab.link(host, client)
     client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off", "gro", "on")
@@ -219,14 +233,17 @@ with lab.Host() as host, lab.Host() as client, tempfile.NamedTemporaryFile("w") 
     redis.start(host, SERVER4)
     nginx.start(host, SERVER4, locations=r'''location / { return 404; }
         location ~ "^/\w+/[0-9]+$" { add_header X-Query 1 always; return 404; }''')
-    names = keys.name
-    print(lab.lines(range(1, ROWS + 1)), end="", file=keys, flush=True)
+    dns.PowerDNS(host, Path(folder), {ZONE: [SOA, (f"*.{ZONE}", 60, "A", "192.0.2.1")]}).start(
+        SERVER4, options=["--cache-ttl=0", "--query-cache-ttl=0", "--negquery-cache-ttl=0"])
+    names = Path(folder) / "names"
+    names.write_text(lab.lines(range(1, ROWS + 1)))
     host.bloomgate("load", "names", names, "--key-type", "int")
     for table in TABLES:
         database.sql(f"CREATE TABLE {table} (id bigint PRIMARY KEY);"
                      f"INSERT INTO {table} SELECT generate_series(1, {ROWS})")
     with following.follow(host, database, configuration(database.url())) as daemon:
-        daemon.wait_armed("orders")
+        for name in ("orders", "zone"):
+            daemon.wait_armed(name)
         began, failed = time.monotonic(), []
         results = soak()
 judge(*results)
