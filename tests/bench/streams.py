@@ -20,6 +20,11 @@ FIRST = 10**12  # redis-benchmark's random numbers have 12 digits
 USERS = 1_000_000
 PRESENT, ABSENT, BIG = "user:1__rand_int__", "user:2__rand_int__", "big:__rand_int__"
 OTHER_PORT = 6380
+BROWSER = ["User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
+           "Accept: application/json, text/plain, */*", "Accept-Language: en-GB,en;q=0.5",
+           "Accept-Encoding: gzip, deflate, br, zstd", "Referer: https://shop.example/users",
+           "Cookie: session=" + "0123456789abcdef" * 20, "Sec-Fetch-Dest: empty",
+           "Sec-Fetch-Mode: cors", "Sec-Fetch-Site: same-origin", "X-Forwarded-For: 192.0.2.7"]
 CLIENT_CORE = ("taskset", "-c", "0")
 
 
@@ -40,10 +45,12 @@ def absent_cpu(address, requests=12_000):
     return (spent() - before) / requests
 
 
-def http_rate(address):
-    done = client.run(*CLIENT_CORE, "wrk", "-t1", "-c50", "-d1",
-                      f"http://{address}:{nginx.PORT}/users/42")
-    return float(re.search(r"Requests/sec: *(\S+)", done.stdout)[1])
+def http_rate(*headers):
+    def measure(address):
+        done = client.run(*CLIENT_CORE, "wrk", "-t1", "-c50", "-d1", *(f"-H{h}" for h in headers),
+                          f"http://{address}:{nginx.PORT}/users/42")
+        return float(re.search(r"Requests/sec: *(\S+)", done.stdout)[1])
+    return measure
 
 
 def compare(name, measure, pairs=21):
@@ -70,7 +77,8 @@ ROWS = [
     ("SET of 64 KB", redis_rate(2_500, "SET", BIG, "x" * 65536, keys=100)),
     ("GET of 64 KB", redis_rate(2_500, "GET", BIG, keys=100)),
     ("GET on another port", redis_rate(12_000, "GET", PRESENT, port=OTHER_PORT)),
-    ("nginx, a user that exists", http_rate, 5),
+    ("nginx, one header", http_rate(), 9),
+    ("nginx, a browser's headers", http_rate(*BROWSER), 9),
 ]
 
 with lab.Host() as server, lab.Host() as client:
