@@ -1,4 +1,4 @@
-/* Programs that only count UDP packets over IPv4 and drop them. */
+/* Programs that only count UDP packets over IPv4, and drop them or bounce them back as they are. */
 #include <linux/pkt_cls.h>
 
 #include "kernel.h"
@@ -20,16 +20,28 @@ BG_INLINE bool count_udp(const u8 *frame, const u8 *end)
 	return true;
 }
 
+#define COUNTED(ctx) count_udp((void *)(long)(ctx)->data, (void *)(long)(ctx)->data_end)
+
 SEC("xdp")
 int drop_xdp(struct xdp_md *ctx)
 {
-	return count_udp((void *)(long)ctx->data, (void *)(long)ctx->data_end) ? XDP_DROP
-									       : XDP_PASS;
+	return COUNTED(ctx) ? XDP_DROP : XDP_PASS;
+}
+
+SEC("xdp")
+int bounce_xdp(struct xdp_md *ctx)
+{
+	return COUNTED(ctx) ? XDP_TX : XDP_PASS;
 }
 
 SEC("tc")
 int drop_tc(struct __sk_buff *ctx)
 {
-	return count_udp((void *)(long)ctx->data, (void *)(long)ctx->data_end) ? TC_ACT_SHOT
-									       : TC_ACT_OK;
+	return COUNTED(ctx) ? TC_ACT_SHOT : TC_ACT_OK;
+}
+
+SEC("tc")
+int bounce_tc(struct __sk_buff *ctx)
+{
+	return COUNTED(ctx) ? (int)bpf_redirect(ctx->ifindex, 0) : TC_ACT_OK;
 }

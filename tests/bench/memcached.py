@@ -1,31 +1,51 @@
-"""Absent keys that one server core answers or drops, beside memcached and a bare drop."""
+"""Absent keys that one server core answers or drops, beside memcached and beside programs that only
+bounce or drop. Arguments: the numbers of the rows.
+"""
+
+import statistics
+import sys
 
 from lab import SERVER4, memcached, packets
 
 CASES = [("xdp", 10**4), ("xdp", 10**6), ("xdp", 10**7), ("xdp-generic", 10**6), ("tc", 10**6)]
+ROUNDS = 5
 REQUEST = memcached.datagram(b"get user:9########\r\n")
 GUARD = ("--filter", "users", "--protocol", "memcached-udp", "--key", "user:{key}",
          "--listen", f"{SERVER4}:{memcached.PORT}")
 
 
-def rate(count):
-    return rig.rate(count, memcached.PORT, REQUEST, rounds=3)
+def answers(offered):
+    return rig.best_rate(replies, memcached.PORT, REQUEST, offered)
+
+
+def flooded(count):
+    return rig.rate(count, memcached.PORT, REQUEST)
+
+
+def one_round(hook):
+    """A machine's speed drifts, so each figure is taken close in time to its peers."""
+    peer = answers(8e4)
+    with rig.guarded(hook, *GUARD):
+        answered = answers(5e5)
+    with packets.dropping(rig.server, hook, verb="bounce"):
+        rig.steer(hook)
+        bounced = answers(5e5)
+    with rig.guarded(hook, *GUARD, "--action", "drop"):
+        dropped = flooded(lambda: rig.server.guard()["stopped"])
+    with packets.dropping(rig.server, hook) as count:
+        rig.steer(hook)
+        bare = flooded(count)
+    rig.steer("tc")
+    return peer, answered, answered / peer, bounced / peer, dropped, dropped / bare
 
 
 with packets.rig() as rig, packets.dropping(rig.client, "xdp") as replies:
     memcached.start(rig.server, SERVER4, prefix=packets.SERVER_CORE)
-    best = rig.best_rate(replies, memcached.PORT, REQUEST, 5e4)
-    print(f"memcached answers {best:,.0f} a second at best, and {rate(replies):,.0f} overloaded\n")
-    print("| hook | keys | answers a second | drops a second | a program that only drops |")
-    print("|---|---|---|---|---|")
-    for hook, keys in CASES:
+    print("| hook | keys | memcached | guard's answers | ratio | of a bare bounce | guard's drops "
+          "| of a bare drop |\n" + "|---" * 8 + "|")
+    for number in sys.argv[1:] or range(len(CASES)):
+        hook, keys = CASES[int(number)]
         rig.server.load("users", range(keys), "--key-type", "int")
-        with rig.guarded(hook, *GUARD):
-            answers = rig.best_rate(replies, memcached.PORT, REQUEST, 4e5)
-        with rig.guarded(hook, *GUARD, "--action", "drop"):
-            drops = rate(lambda: rig.server.guard()["stopped"])
-        with packets.dropping(rig.server, hook) as dropped:
-            rig.steer(hook)
-            bare = rate(dropped)
-        print(f"| {hook} | {keys:,} | {answers:,.0f} ({answers / best:.1f}× memcached) | "
-              f"{drops:,.0f} ({drops / bare:.0%}) | {bare:,.0f} |", flush=True)
+        medians = map(statistics.median, zip(*(one_round(hook) for _ in range(ROUNDS))))
+        print("| {} | {:,} | {:,.0f} | {:,.0f} | {:.1f}× | {:.1f}× | {:,.0f} | {:.0%} |"
+              .format(hook, keys, *medians), flush=True)

@@ -28,17 +28,17 @@ def flood(*arguments, **options):
 
 
 @contextlib.contextmanager
-def dropping(host, hook, priority=9):
-    """Drops UDP at one of eth0's hooks. Yields a function that tells how many packets so far."""
+def dropping(host, hook, priority=9, verb="drop"):
+    """Drops or bounces UDP at one of eth0's hooks. Yields a function that counts the packets."""
     pins = f"/sys/fs/bpf/drop-{host.name}"
     host.run("bpftool", "prog", "loadall", BUILD / "tests/bench/drop.bpf.o", pins, "pinmaps", pins)
     mode = {"xdp": "xdpdrv", "xdp-generic": "xdpgeneric"}.get(hook)
     if mode:
-        host.run("ip", "link", "set", "eth0", mode, "pinned", f"{pins}/drop_xdp")
+        host.run("ip", "link", "set", "eth0", mode, "pinned", f"{pins}/{verb}_xdp")
     else:
         host.run("tc", "qdisc", "replace", "dev", "eth0", "clsact")
         host.run("tc", "filter", "add", "dev", "eth0", "ingress", "pref", priority, "bpf", "da",
-                 "pinned", f"{pins}/drop_tc")
+                 "pinned", f"{pins}/{verb}_tc")
 
     def count():
         dump = json.loads(host.run("bpftool", "map", "dump", "pinned", f"{pins}/dropped").stdout)
