@@ -7,7 +7,10 @@
 #define BG_HTTP_FILLER '!'
 #define BG_HTTP_HOSTS_MAX 16
 
-/* A shorter filler could be guessed. A command that would change its key gets this first byte. */
+/*
+ * A shorter filler could be guessed, and gives away the next byte of the longer ones. Where there
+ * is one, a command that would change a filler's key gets this as the first byte.
+ */
 #define BG_FILLER_SAFE_LEN 8
 #define BG_DIVERSION 0x7f
 
@@ -18,7 +21,11 @@ struct bg_filler {
 	/* Redis holds the sentinel under the filler key of each of these lengths. */
 	u16 shortest, longest;
 	u32 database;
-	struct bg_secret secret; /* for `cached`; the same wherever filter and pattern are */
+	union {
+		struct bg_secret
+			secret; /* for `cached`; the same wherever filter and pattern are */
+		char host_names[sizeof(struct bg_secret)]; /* HTTP's, for user space */
+	};
 
 	/* The HTTP hosts that the pattern is for, from bg_except_print(). None means any. */
 	u32 host_count;

@@ -153,7 +153,7 @@ BG_VERIFIED_ALONE int redis_key_changed(const struct bg_guard *guard, struct bg_
 	if (pattern->action == BG_ACTION_ANSWER && key->bytes[0] == filler->bytes[0] &&
 	    redis_same_bytes(key, (const void *)filler->bytes, key_len)) {
 		stream->redis.written = stores ? REDIS_FILLER_KEY : 0;
-		return key_len < BG_FILLER_SAFE_LEN;
+		return filler->shortest < BG_FILLER_SAFE_LEN;
 	}
 	if (!stores)
 		return false;
@@ -166,7 +166,7 @@ BG_VERIFIED_ALONE int redis_key_changed(const struct bg_guard *guard, struct bg_
 }
 
 /*
- * An application that does not check ids lets its users name a short filler's key. Halting would
+ * An application that does not check ids lets its users name a guessed filler's key. Halting would
  * come too late for the GETs that are already edited, so the command goes to a key of no use.
  */
 BG_INLINE u32 redis_divert(const struct bg_guard *guard, struct bg_stream *stream,

@@ -153,16 +153,17 @@ def test_a_stored_key_outlives_a_rebuild_that_drops_it(host, app):
     assert app.ask("MGET", "user:8", "user:9") == b"*2\r\n" + bulk("eight") + SENTINEL
 
 
-def test_no_command_changes_what_another_absent_key_returns(host, served, app):
-    """The filler of a short id can be guessed, and is then named like any other id."""
+@pytest.mark.parametrize("digits", [4, 19])
+def test_no_command_changes_what_another_absent_key_returns(host, served, app, digits):
+    """The filler of an id can be guessed byte by byte, and is then named like any other id."""
     app.ask("SET", "source", "evil")
-    filler = served.filler_keys()[3]
+    filler = served.filler_keys()[digits - 1]
     requests = [*(each for each in writes(filler, "evil") if each.startswith(b"*")),
                 command("SET", filler, "*", "PX", 1), command("DEL", "a", filler),
                 command("UNLINK", filler), command("GETDEL", filler), command("EXPIRE", filler, 0),
                 command("GETEX", filler, "PXAT", 1), command("RENAME", filler, "a")]
     for request in requests:
-        app.sock.sendall(request + command("GET", "user:5000"))
+        app.sock.sendall(request + command("GET", "user:" + "5" * digits))
         app.reply()
         assert (app.reply(), served.ask("TTL", filler)) == (SENTINEL, b":-1\r\n"), request
     assert counted(host)["diverted"] == len(requests)
@@ -179,9 +180,18 @@ def test_a_write_that_cannot_be_diverted_halts_the_guard(served, app, split):
     assert (served.ask("GET", filler), app.ask("GET", "user:5000")) == (bulk("evil"), NIL)
 
 
-def test_a_write_to_a_long_filler_halts_the_guard_until_it_is_restored(host, served, app):
+@pytest.fixture
+def text_app(host, client, served):
+    """With text keys, whose fillers begin at 8 bytes and cannot be guessed."""
+    host.load("users", range(1, 1001), "--key-type", "bytes", "--capacity", "1M")
+    redis.attach(host, "--except", "none")
+    return redis.Client(client)
+
+
+def test_a_write_to_a_text_filler_halts_the_guard_until_it_is_restored(host, served, text_app):
+    app = text_app
     app.ask("SET", "source", "evil")
-    filler = served.filler_keys()[7]
+    filler = served.filler_keys()[0]
     for request in (*writes(filler, "*")[:6], command("SET", "a", filler), command("TTL", filler)):
         app.raw(request)
     assert app.ask("GET", "user:50000000") == SENTINEL
@@ -190,17 +200,18 @@ def test_a_write_to_a_long_filler_halts_the_guard_until_it_is_restored(host, ser
         app.reply()
         assert (served.ask("GET", filler), app.reply()) == (bulk("evil"), NIL)
         assert "overwrote a sentinel" in host.bloomgate("status").stdout
-        redis.attach(host)
+        redis.attach(host, "--except", "none")
         assert app.ask("GET", "user:50000000") == SENTINEL
     app.ask("DEL", filler)
     assert app.ask("GET", "user:50000000") == NIL
 
 
-def test_a_queued_write_halts_the_guard_again_when_it_runs(host, client, served, app):
-    app.ask("MULTI")
-    app.ask("SET", served.filler_keys()[7], "evil")
-    redis.attach(host)
-    app.ask("EXEC")
+def test_a_queued_write_halts_the_guard_again_when_it_runs(host, client, served, text_app):
+    text_app.ask("MULTI")
+    text_app.ask("SET", served.filler_keys()[0], "evil")
+    redis.attach(host, "--except", "none")
+    assert redis.Client(client).ask("GET", "user:50000000") == SENTINEL
+    text_app.ask("EXEC")
     assert redis.Client(client).ask("GET", "user:50000000") == NIL
 
 
