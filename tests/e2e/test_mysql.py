@@ -128,6 +128,10 @@ def test_tls(host, tmp_path):
                         ssl_key=tmp_path / "server.key", require_secure_transport=1) as server:
         for parameter in ("", "ssl-mode=REQUIRED", f"ssl-ca={tmp_path}/server.pem"):
             assert load(host, f"{server.url()}?{parameter}", *query("SELECT 1"))["keys"] == 1
+        (tmp_path / "lax.cnf").write_text("[client]\nssl-verify-server-cert = 0\n")
+        (tmp_path / "other.cnf").write_text(f"[client]\nssl-ca = {tmp_path}/server.pem\n")
         for parameter in ("ssl-mode=DISABLED", "ssl-mode=VERIFY_IDENTITY",
-                          f"ssl-ca={tmp_path}/stranger.pem"):
+                          f"ssl-ca={tmp_path}/stranger.pem",
+                          f"ssl-mode=VERIFY_IDENTITY&defaults-file={tmp_path}/lax.cnf",
+                          f"ssl-ca={tmp_path}/stranger.pem&defaults-file={tmp_path}/other.cnf"):
             host.refused("load", "users", f"{server.url()}?{parameter}", *query("SELECT 1"))

@@ -69,8 +69,9 @@ def test_tables_views_and_queries(host, server):
 
 def test_integers_of_every_length(host, server):
     server.sql("CREATE TABLE edges AS SELECT unnest(%s::int8[]) AS id", EDGES)
-    load(host, server.url(), *column("edges"))
-    assert host.absent("users", [*EDGES, 5]) == ["5"]
+    for options in (column("edges"), query("TABLE edges")):
+        load(host, server.url(), *options)
+        assert host.absent("users", [*EDGES, 5]) == ["5"]
 
 
 def test_text_with_line_breaks_and_ranges_without_keys(host, server):
@@ -93,6 +94,19 @@ def test_a_large_table_is_read_whole_on_any_number_of_connections(host, server):
         assert counts(status) == ("int", 100_000, 0)
         assert host.absent("users", range(100_002)) == ["0", "100001"]
     server.sql("ALTER ROLE reader CONNECTION LIMIT -1")
+
+
+def test_partitions_are_read_in_ranges_through_their_parent(host, server):
+    server.sql("CREATE TABLE parts (id int) PARTITION BY RANGE (id);"
+               "CREATE TABLE low PARTITION OF parts FOR VALUES FROM (0) TO (5000);"
+               "CREATE TABLE rest PARTITION OF parts DEFAULT PARTITION BY LIST (id);"
+               "CREATE TABLE high PARTITION OF rest DEFAULT WITH (fillfactor = 10);"
+               "INSERT INTO parts SELECT generate_series(1, 100000);"
+               "GRANT SELECT ON parts TO reader; ALTER ROLE reader SET log_statement = 'all'")
+    assert load(host, server.url(f"reader:{PASSWORD}"), *column("parts"))["keys"] == 100_000
+    server.sql("ALTER ROLE reader RESET log_statement")
+    assert host.absent("users", range(100_002)) == ["0", "100001"]
+    assert "FROM public.parts WHERE ctid" in server.log.read_text()
 
 
 def test_rows_that_move_during_a_scan_are_read_once(host, server):

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -36,8 +37,6 @@ static void set_options(MYSQL *connection, const struct bg_mysql_url *url)
 		bg_my.mysql_options(connection, MYSQL_READ_DEFAULT_FILE,
 				    url->parts[BG_MYSQL_DEFAULTS_FILE]);
 	bg_my.mysql_options(connection, MYSQL_OPT_CONNECT_TIMEOUT, &(unsigned){10});
-	/* Otherwise a server could ask for any file that this process can read. */
-	bg_my.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
 	/* The client takes `localhost` for its default socket, whatever the port. */
 	if (url->port && !url->parts[BG_MYSQL_SOCKET])
 		bg_my.mysql_options(connection, MYSQL_OPT_PROTOCOL,
@@ -60,6 +59,30 @@ static void probe_when_idle(int socket)
 	setsockopt(socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){4}, sizeof(int));
 }
 
+/* The client reads its option files as it connects, and lets them win over what was set before. */
+static int verify_tls(MYSQL *connection, const struct bg_mysql_url *url)
+{
+	const char *wanted = url->parts[BG_MYSQL_SSL_CA], *authority = NULL;
+	my_bool verified = false;
+
+	if (url->tls >= BG_TLS_REQUIRED && !bg_my.mysql_get_ssl_cipher(connection))
+		return bg_fail("the server offers no TLS, which ssl-mode asks for");
+	if (url->tls != BG_TLS_VERIFIED)
+		return 0;
+	bg_my.mysql_get_option(connection, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verified);
+	bg_my.mysql_get_option(connection, MYSQL_OPT_SSL_CA, &authority);
+	if (verified && (!wanted || (authority && !strcmp(authority, wanted))))
+		return 0;
+	return bg_fail("an option file overrides the URL's ssl-mode or ssl-ca; correct it, or name "
+		       "another with defaults-file");
+}
+
+/* Otherwise a server could ask for any file that this process can read. */
+static void refuse_local_files(MYSQL *connection)
+{
+	bg_my.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
+}
+
 static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
 {
 	char *const *parts = url->parts;
@@ -68,14 +91,14 @@ static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
 	if (parts[BG_MYSQL_DEFAULTS_FILE] && access(parts[BG_MYSQL_DEFAULTS_FILE], R_OK))
 		return bg_fail_errno("cannot read %s", parts[BG_MYSQL_DEFAULTS_FILE]);
 	set_options(connection, url);
+	refuse_local_files(connection);
 	if (!bg_my.mysql_real_connect(connection, parts[BG_MYSQL_HOST], parts[BG_MYSQL_USER],
 				      parts[BG_MYSQL_PASSWORD], parts[BG_MYSQL_DATABASE], url->port,
 				      parts[BG_MYSQL_SOCKET], 0))
 		return bg_mysql_fail(connection);
-	if (url->tls >= BG_TLS_REQUIRED && !bg_my.mysql_get_ssl_cipher(connection))
-		return bg_fail("the server offers no TLS, which ssl-mode asks for");
+	refuse_local_files(connection); /* again, after the option files */
 	probe_when_idle(bg_my.mysql_get_socket(connection));
-	return 0;
+	return verify_tls(connection, url);
 }
 
 MYSQL *bg_mysql_connect(const char *text)

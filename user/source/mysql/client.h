@@ -9,10 +9,11 @@
 /* clang-format off */
 #define BG_MARIADB_FUNCTIONS(F) \
 	F(mariadb_field_attr) F(mysql_close) F(mysql_errno) F(mysql_error) F(mysql_fetch_field) \
-	F(mysql_fetch_lengths) F(mysql_fetch_row) F(mysql_free_result) F(mysql_get_socket) \
-	F(mysql_get_ssl_cipher) F(mysql_init) F(mysql_options) F(mysql_query) \
-	F(mysql_real_connect) F(mysql_server_init) F(mysql_stmt_close) F(mysql_stmt_error) \
-	F(mysql_stmt_field_count) F(mysql_stmt_init) F(mysql_stmt_prepare) F(mysql_use_result)
+	F(mysql_fetch_lengths) F(mysql_fetch_row) F(mysql_free_result) F(mysql_get_option) \
+	F(mysql_get_socket) F(mysql_get_ssl_cipher) F(mysql_init) F(mysql_options) \
+	F(mysql_query) F(mysql_real_connect) F(mysql_server_init) F(mysql_stmt_close) \
+	F(mysql_stmt_error) F(mysql_stmt_field_count) F(mysql_stmt_init) F(mysql_stmt_prepare) \
+	F(mysql_use_result)
 /* clang-format on */
 
 /* Usable once bg_mysql_connect() has succeeded. */

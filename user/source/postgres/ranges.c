@@ -13,19 +13,30 @@
 
 /* A range's keys stay in the server's cache. */
 #define RANGE_PAGES 64
+/* A range is of the same pages in each partition, and is planned anew for each. */
+#define PARTITION_PAGES_MIN 16
+/* The last range has no end, so it also takes in a larger partition that was just attached. */
+#define PAGES_MAX 0xffffffffULL
 /* Less than this is read sooner than another connection is made. */
 #define PAGES_PER_READER 2048
 
-static const char pages_sql[] =
-	"SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class"
-	" WHERE oid = $1 AND NOT relhassubclass AND has_table_privilege(oid, 'SELECT')"
-	"  AND relam = (SELECT oid FROM pg_am WHERE amname = 'heap')";
+/* No row if the partitions are so many or so unequal that most of the time would go on planning. */
+static const char extent_sql[] =
+	"WITH RECURSIVE tree (oid) AS (SELECT $1::oid"
+	"  UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)"
+	" SELECT count(*), max(pages), sum(pages) FROM (SELECT amname,"
+	"   pg_relation_size(c.oid) / current_setting('block_size')::int AS pages"
+	"  FROM tree JOIN pg_class c USING (oid) LEFT JOIN pg_am a ON a.oid = relam"
+	"  WHERE relkind <> 'p') AS heaps"
+	" HAVING every(amname IS NOT DISTINCT FROM 'heap') AND has_table_privilege($1::oid, "
+	"'SELECT')"
+	"  AND count(*) <= 256 AND count(*) * max(pages) <= 4 * sum(pages)";
 
 struct ranges {
 	const struct bg_source *source;
 	const char *snapshot;
 	char *array_sql, *lines_sql; /* the latter only for text */
-	u64 pages, next;
+	u64 pages, step, next;
 	struct bg_sink *sinks[BG_THREADS_MAX];
 	struct bg_failure failure;
 };
@@ -34,27 +45,39 @@ struct bounds {
 	char from[32], to[32];
 };
 
-s64 bg_pg_count_pages(const struct bg_postgres *postgres)
+/* Where rows are wide, the planner knows better: it reads only the key's index. */
+static bool reads_heap(const PGresult *plan)
+{
+	for (int row = 0; row < bg_pq.PQntuples(plan); row++)
+		if (strstr(bg_pq.PQgetvalue(plan, row, 0), "Index Only Scan"))
+			return false;
+	return true;
+}
+
+static u64 number_in(const PGresult *result, int column)
+{
+	return strtoull(bg_pq.PQgetvalue(result, 0, column), NULL, 10);
+}
+
+int bg_pg_measure(const struct bg_postgres *postgres, struct bg_pg_extent *extent)
 {
 	PGconn *connection = postgres->connection;
 	PGresult *plan, *size;
 	char oid[16];
-	s64 pages;
 
+	*extent = (struct bg_pg_extent){0};
 	/* Ranges of row addresses can be scanned since release 14. */
 	if (!postgres->table_oid || bg_pq.PQserverVersion(connection) < 140000)
 		return 0;
 	snprintf(oid, sizeof(oid), "%u", postgres->table_oid);
 	plan = bg_pg_query_keys(connection, postgres, "EXPLAIN SELECT key FROM", "");
-	size = plan ? bg_pg_query(connection, pages_sql, oid, NULL) : NULL;
-	pages = size ? 0 : -1;
-	/* Where rows are wide, the planner knows better: it reads only the key's index. */
-	if (size && bg_pq.PQntuples(size) &&
-	    !strncmp(bg_pq.PQgetvalue(plan, 0, 0), "Seq Scan", strlen("Seq Scan")))
-		pages = strtoll(bg_pq.PQgetvalue(size, 0, 0), NULL, 10);
+	size = plan ? bg_pg_query(connection, extent_sql, oid, NULL) : NULL;
+	if (size && bg_pq.PQntuples(size) && reads_heap(plan))
+		*extent = (struct bg_pg_extent){number_in(size, 0), number_in(size, 1),
+						number_in(size, 2)};
 	bg_pq.PQclear(plan);
 	bg_pq.PQclear(size);
-	return pages;
+	return size ? 0 : -1;
 }
 
 static bool send_query(PGconn *connection, const char *sql, const struct bounds *bounds)
@@ -67,13 +90,13 @@ static bool send_query(PGconn *connection, const char *sql, const struct bounds 
 /* Asks for the next range that nobody has taken. False if there is none. */
 static bool request_range(struct ranges *ranges, PGconn *connection, struct bounds *bounds)
 {
-	u64 first = __atomic_fetch_add(&ranges->next, RANGE_PAGES, __ATOMIC_RELAXED);
+	u64 first = __atomic_fetch_add(&ranges->next, ranges->step, __ATOMIC_RELAXED);
 
 	if (first >= ranges->pages || bg_has_failed(&ranges->failure))
 		return false;
 	snprintf(bounds->from, sizeof(bounds->from), "(%llu,0)", first);
 	snprintf(bounds->to, sizeof(bounds->to), "(%llu,0)",
-		 BG_MIN(first + RANGE_PAGES, ranges->pages));
+		 first + ranges->step < ranges->pages ? first + ranges->step : PAGES_MAX);
 	if (send_query(connection, ranges->lines_sql ? ranges->lines_sql : ranges->array_sql,
 		       bounds))
 		return true;
@@ -122,8 +145,8 @@ static void read_ranges(struct ranges *ranges, PGconn *connection, struct bg_sin
 
 static int prefer_ranges(PGconn *connection)
 {
-	return bg_pg_run(connection, "SET LOCAL enable_tidscan = on; SET LOCAL jit = off;"
-				     "SET LOCAL enable_seqscan = off");
+	return bg_pg_run(connection,
+			 "SET LOCAL enable_tidscan = on; SET LOCAL enable_seqscan = off");
 }
 
 /*
@@ -164,11 +187,14 @@ static char *range_sql(const struct bg_postgres *postgres, const char *before, c
 		      postgres->table);
 }
 
-int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink *sink)
+int bg_pg_read_ranges(const struct bg_source *source, const struct bg_pg_extent *extent,
+		      struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = source->handle;
 	PGconn *connection = postgres->connection;
-	struct ranges ranges = {.source = source, .pages = pages};
+	struct ranges ranges = {.source = source,
+				.pages = extent->longest,
+				.step = BG_MAX(RANGE_PAGES / extent->heaps, PARTITION_PAGES_MIN)};
 	PGresult *snapshot = bg_pg_query(connection, "SELECT pg_export_snapshot()", NULL);
 	int result = -1;
 
@@ -177,7 +203,8 @@ int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink 
 		ranges.lines_sql =
 			range_sql(postgres, "string_agg(", ", E'\\n'), count(key), count(*)");
 	if (snapshot && ranges.array_sql && !prefer_ranges(connection)) {
-		u32 readers = bg_sink_for_threads(sink, pages / PAGES_PER_READER, ranges.sinks);
+		u32 readers =
+			bg_sink_for_threads(sink, extent->pages / PAGES_PER_READER, ranges.sinks);
 
 		ranges.snapshot = bg_pq.PQgetvalue(snapshot, 0, 0);
 		bg_run_together(&readers, run_reader, &ranges);

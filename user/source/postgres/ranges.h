@@ -4,10 +4,16 @@
 
 #include "source/postgres/postgres.h"
 
-/* How many pages there are to read in this way: 0 if it does not suit the source, -1 on failure. */
-s64 bg_pg_count_pages(const struct bg_postgres *postgres);
+/* A table, or its partitions and children. */
+struct bg_pg_extent {
+	u64 heaps, longest, pages;
+};
+
+/* There are no pages if this way of reading does not suit the source. */
+int bg_pg_measure(const struct bg_postgres *postgres, struct bg_pg_extent *extent);
 
 /* The source's connection must be in its transaction, and hold the table's lock. */
-int bg_pg_read_ranges(const struct bg_source *source, u64 pages, struct bg_sink *sink);
+int bg_pg_read_ranges(const struct bg_source *source, const struct bg_pg_extent *extent,
+		      struct bg_sink *sink);
 
 #endif

@@ -9,9 +9,10 @@
 #define COPY_HEADER_SIZE 19
 
 /* Without row_security, a policy that would hide rows is an error instead. */
-static const char begin_sql[] = "SET LOCAL row_security = off; SET LOCAL statement_timeout = 0;"
-				"SET LOCAL idle_in_transaction_session_timeout = 0;"
-				"SET LOCAL max_parallel_workers_per_gather = 0";
+static const char begin_sql[] =
+	"SET LOCAL row_security = off; SET LOCAL statement_timeout = 0;"
+	"SET LOCAL idle_in_transaction_session_timeout = 0;"
+	"SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
 
 /*
  * TRUNCATE and ALTER TABLE leave a table that looks empty to older snapshots. pg_class is read
@@ -22,18 +23,30 @@ static const char rewritten_sql[] =
 	" WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND (c.oid IS NULL OR"
 	"  c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid)))";
 
-/* Each message is a row: a count of two bytes and the value. The last has only the count. */
+/* A row of text is the integer or \N, and a line feed. */
+static int put_printed_integer(struct bg_sink *sink, const char *row, int len)
+{
+	sink->skipped += *row == '\\';
+	return *row == '\\' ? 0 : sink->put(sink, row, (size_t)len - 1);
+}
+
+/* A binary row is a count of two bytes and the value. The last has only the count. */
 static int copy_keys(const struct bg_postgres *postgres, struct bg_sink *sink)
 {
 	PGconn *connection = postgres->connection;
-	char *row, *sql = bg_sql("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT binary)",
-				 bg_pg_expression(postgres->form), postgres->keys);
+	/* An integer is cheaper for the server to print than to pack, and needs no escapes. */
+	bool printed = postgres->form == BG_PG_INTEGER;
+	char *row, *sql = bg_sql("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT %s)",
+				 printed ? "key" : bg_pg_expression(postgres->form), postgres->keys,
+				 printed ? "text" : "binary");
 	int len, skip = COPY_HEADER_SIZE + 2, result = sql ? bg_pg_run(connection, sql) : -1;
 	PGresult *ending;
 
 	free(sql);
 	for (; !result && (len = bg_pq.PQgetCopyData(connection, &row, false)) > 0; skip = 2) {
-		if (len > skip)
+		if (printed)
+			result = put_printed_integer(sink, row, len);
+		else if (len > skip)
 			result = bg_pg_put_values(sink, postgres->form, row + skip,
 						  (size_t)(len - skip));
 		bg_pq.PQfreemem(row);
@@ -79,13 +92,11 @@ static int hold_tables(struct bg_source *source)
 int bg_pg_scan(struct bg_source *source, struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = source->handle;
-	s64 pages;
+	struct bg_pg_extent extent;
 
-	if (bg_pg_begin(postgres->connection, NULL) || hold_tables(source))
-		return -1;
-	pages = bg_pg_count_pages(postgres);
-	if (pages < 0 ||
-	    (pages ? bg_pg_read_ranges(source, (u64)pages, sink) : copy_keys(postgres, sink)))
+	if (bg_pg_begin(postgres->connection, NULL) || hold_tables(source) ||
+	    bg_pg_measure(postgres, &extent) ||
+	    (extent.pages ? bg_pg_read_ranges(source, &extent, sink) : copy_keys(postgres, sink)))
 		return -1;
 	return bg_pg_run(postgres->connection, "COMMIT");
 }
