@@ -1,9 +1,12 @@
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/keys.h"
 #include "filter/live.h"
 #include "guard/report.h"
+
+#define BULK_BYTES (64 << 10)
 
 struct check {
 	struct bloomgate *filter;
@@ -38,6 +41,16 @@ static size_t write_verdict(const struct check *check, char *line, const struct 
 	return len + 8 - maybe;
 }
 
+/* Mapping the bitmap pays once there are many keys. */
+static int map_filter(struct check *check)
+{
+	struct bloomgate *mapped = bloomgate_open(check->filter->root, check->filter->name);
+
+	bloomgate_close(check->filter);
+	check->filter = mapped;
+	return mapped ? 0 : -1;
+}
+
 /* A call to stdio for each line would cost more than its lookup. */
 static int check_batch(struct bg_batcher *batcher, const struct bloomgate_key *keys, size_t count)
 {
@@ -49,7 +62,7 @@ static int check_batch(struct bg_batcher *batcher, const struct bloomgate_key *k
 	for (size_t i = 0; i < count; i++)
 		most += BG_PRINTABLE_SIZE(keys[i].len) + sizeof(*verdicts);
 	line = bg_batcher_room(batcher, most);
-	if (!line)
+	if (!line || (count == BG_KEY_BATCH && check->filter->unmapped && map_filter(check)))
 		return -1;
 	bloomgate_check_many(check->filter, keys, count, maybe);
 	if (memchr(maybe, false, count))
@@ -106,21 +119,26 @@ static int explain_batch(struct bg_batcher *batcher, const struct bloomgate_key 
 	return 0;
 }
 
+/* Threads can share a file of keys, on a mapped bitmap. Explanations have to stay in order. */
+static bool is_bulk(const struct bg_options *options, char **keys)
+{
+	struct stat input;
+
+	return !options->explain && !strcmp(keys[0], "-") && !fstat(STDIN_FILENO, &input) &&
+	       input.st_size > BULK_BYTES;
+}
+
 int bg_check_command(struct bg_options *options, char **operands)
 {
-	/* Older kernels map every page at once, which a few keys do not repay. */
-	bool streaming = !strcmp(operands[1], "-");
-	struct check check = {
-		(streaming ? bloomgate_open : bg_open_unmapped)(options->pin_root, operands[0]),
-		.terminal = isatty(STDOUT_FILENO)};
-	struct bg_batcher *batcher =
-		check.filter ? bg_batcher_begin(options->explain ? explain_batch : check_batch,
-						&check, 0)
-			     : NULL;
+	bool bulk = is_bulk(options, operands + 1);
+	struct check check = {.terminal = isatty(STDOUT_FILENO)};
+	struct bg_batcher *batcher = bg_batcher_begin(
+		options->explain ? explain_batch : check_batch, &check, BG_KEY_UNSET);
 	int result = -1;
 
-	if (batcher) {
-		if (options->explain)
+	check.filter = (bulk ? bloomgate_open : bg_open_unmapped)(options->pin_root, operands[0]);
+	if (batcher && check.filter) {
+		if (!bulk)
 			batcher->sink.fork = NULL;
 		result = bg_put_operands(batcher, operands + 1, true);
 	}
