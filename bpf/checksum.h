@@ -11,6 +11,17 @@ BG_INLINE u64 bg_sum_word(u64 word)
 	return (word >> 32) + (u32)word;
 }
 
+/* Of a constant number of bytes, which is a multiple of 4. */
+BG_INLINE u64 bg_sum_bytes(const void *bytes, u64 len)
+{
+	u64 sum = 0;
+
+#pragma GCC unroll 8
+	for (u64 at = 0; at < len; at += 4)
+		sum += bg_half_word((const u8 *)bytes + at);
+	return sum;
+}
+
 BG_INLINE u16 bg_sum_fold(u64 sum)
 {
 	sum = bg_sum_word(sum);
@@ -26,15 +37,6 @@ BG_INLINE u64 bg_sum_pseudo_header(const struct bg_packet *packet, u16 transport
 	       bg_sum_word(packet->destination.words[0]) +
 	       bg_sum_word(packet->destination.words[1]) + bpf_htons(packet->protocol) +
 	       bpf_htons(transport_len);
-}
-
-/* Of a header without options. */
-BG_INLINE u16 bg_sum_ipv4(const struct iphdr *ip)
-{
-	const u8 *bytes = (const u8 *)ip;
-
-	return bg_sum_fold(bg_sum_word(bg_word(bytes)) + bg_sum_word(bg_word(bytes + 8)) +
-			   bg_half_word(bytes + 16));
 }
 
 #endif

@@ -11,6 +11,9 @@
 #define BG_TTL 64
 #define BG_IP_DONT_FRAGMENT 0x4000
 
+/* What a reply's IPv4 header adds to its pseudo-header's sum: version, size, flags and TTL. */
+#define BG_IP_BEYOND_PSEUDO (0x4500 + sizeof(struct iphdr) + BG_IP_DONT_FRAGMENT + (BG_TTL << 8))
+
 BG_INLINE u32 bg_datagram_serve(const struct bg_guard *guard, struct bg_exchange *exchange)
 {
 	switch (guard->protocol) {
@@ -41,8 +44,7 @@ BG_INLINE u16 bg_sum_datagram(struct bg_datagram *datagram, u64 pseudo, u64 len)
 	len += sizeof(datagram->udp);
 	/* Four words a turn spare the verifier. */
 	for (u64 at = 0; bg_below(at, len, sizeof(datagram->udp) + BG_PAYLOAD_MAX); at += 32)
-		for (int i = 0; i < 32; i += 8)
-			sum += bg_sum_word(bg_word(start + at + i));
+		sum += bg_sum_bytes(start + at, 32);
 	return bg_sum_fold(sum);
 }
 
@@ -57,7 +59,9 @@ BG_INLINE bool bg_is_unicast_sender(const struct bg_packet *packet, const struct
 	return first && first < 224;
 }
 
-BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_packet *packet)
+/* `pseudo` is the sum of the reply's pseudo-header. */
+BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_packet *packet,
+				  u64 pseudo)
 {
 	const struct bg_datagram *request = &exchange->request;
 	struct bg_datagram *reply = &exchange->reply;
@@ -87,10 +91,10 @@ BG_INLINE void bg_reverse_headers(struct bg_exchange *exchange, const struct bg_
 			.frag_off = bpf_htons(BG_IP_DONT_FRAGMENT),
 			.ttl = BG_TTL,
 			.protocol = IPPROTO_UDP,
+			.check = ~bg_sum_fold(pseudo + bpf_htons(BG_IP_BEYOND_PSEUDO)),
 		};
 		reply->ipv4.saddr = request->ipv4.daddr;
 		reply->ipv4.daddr = request->ipv4.saddr;
-		reply->ipv4.check = ~bg_sum_ipv4(&reply->ipv4);
 	}
 	reply->udp = (struct udphdr){packet->port, packet->source_port, bpf_htons(udp_len), 0};
 }
@@ -113,7 +117,8 @@ BG_INLINE u32 bg_request_checksum(bg_context *ctx, const struct bg_guard *guard,
 	u16 check = request->udp.check;
 	bool unfinished = check == bg_sum_fold(pseudo), valid;
 
-	if (!packet->v6 && bg_sum_ipv4(&request->ipv4) != BG_SUM_VALID)
+	if (!packet->v6 &&
+	    bg_sum_fold(bg_sum_bytes(&request->ipv4, sizeof(struct iphdr))) != BG_SUM_VALID)
 		return BG_CHECKSUM_WRONG;
 	if (!check)
 		return packet->v6 ? BG_CHECKSUM_WRONG : BG_CHECKSUM_FINISHED;
@@ -129,16 +134,13 @@ BG_INLINE u32 bg_request_checksum(bg_context *ctx, const struct bg_guard *guard,
 }
 
 /* Rewrites the packet into exchange->reply. Any outcome but BG_ANSWERED leaves it untouched. */
-BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
-					 const struct bg_packet *packet,
-					 struct bg_exchange *exchange)
+BG_INLINE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard *guard,
+				 const struct bg_packet *packet, struct bg_exchange *exchange)
 {
 	u64 pseudo, frame_len;
 	u32 checksum;
 	u16 check;
 
-	if (!guard || !packet || !exchange)
-		return BG_MALFORMED;
 	frame_len = (u64)packet->transport + sizeof(struct udphdr) + exchange->reply_len;
 	if (exchange->reply_len > BG_PAYLOAD_MAX || frame_len - packet->network > guard->mtu)
 		return BG_TOO_BIG;
@@ -146,8 +148,8 @@ BG_VERIFIED_ALONE u32 bg_datagram_answer(bg_context *ctx, const struct bg_guard 
 	if (checksum == BG_CHECKSUM_WRONG)
 		return BG_BAD_CHECKSUM;
 
-	bg_reverse_headers(exchange, packet);
 	pseudo = bg_sum_pseudo_header(packet, sizeof(struct udphdr) + exchange->reply_len);
+	bg_reverse_headers(exchange, packet, pseudo);
 	check = checksum == BG_CHECKSUM_OFFLOADED
 			? bg_sum_fold(pseudo)
 			: ~bg_sum_datagram(&exchange->reply, pseudo, BG_READ(exchange->reply_len));
