@@ -19,7 +19,7 @@ $(addprefix kernel-,$(KERNELS)): kernel-%: $(GUEST)/linux-%/vmlinuz $(GUEST_TEST
 	install -D tests/kernels/run-tests $(<D)/root/main
 	tests/kernels/boot $(<D) $(<D)/root
 
-$(GUEST)/linux-%/vmlinuz:
+$(GUEST)/linux-%/vmlinuz: tests/kernels/fetch
 	tests/kernels/fetch $(KERNEL_PACKAGE_$*) $(@D)
 
 # Only the file that embeds the BPF objects differs from one compiler to the next.

@@ -88,6 +88,9 @@ def connections(host, count=100_000, holders=20):
     opened.wait()
     assert host.guard()["connections"]["filtered"] == count
     report(f"`status`, {count:,} connections", lambda: host.bloomgate("status"))
+    for port in range(1, 32):
+        attach(host, "redis", port, "--action", "observe")
+    report("`status`, with 31 more guards beside theirs", lambda: host.bloomgate("status"))
     report("`upgrade`, with them", lambda: host.bloomgate("upgrade"), turns=1)
     report("`detach`, with them", lambda: host.bloomgate("detach", "lo"), turns=1)
     for process in processes:

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import lab
-from lab import SERVER4, SERVER6, memcached, packets
+from lab import SERVER4, SERVER6, memcached, nginx, packets, redis
 
 SENTINEL = "VALUE 5000 0 1\r\n*\r\nEND\r\n"
 LISTEN = f"{SERVER4}:{memcached.PORT}"
@@ -67,6 +67,25 @@ def test_several_guards_and_patterns(host, client, ask):
     assert (refused(ask), refused(other)) == (["item:ink"], ["5000"])
     host.bloomgate("detach", "eth0", "--listen", LISTEN)
     assert (refused(ask), refused(other), hooks(host)) == ([], ["5000"], (None, 1))
+
+
+def test_each_guard_lists_its_own_connections(host, client, ask):
+    redis.start(host, SERVER4, SERVER6)
+    redis.start(host, SERVER4, port=6380)
+    nginx.start(host, f"::ffff:{SERVER4}", listen="ipv6only=off")
+    for address in (SERVER4, SERVER6):
+        redis.attach(host, address=address)
+    nginx.attach(host)
+    host.bloomgate(*arguments(listen=f"{SERVER4}:{redis.PORT}"))
+    held = [redis.Client(client, *place)
+            for place in [(SERVER4,), *[(SERVER6,)] * 2, *[(SERVER4, 6380)] * 4]]
+    held += [nginx.Client(client) for _ in range(3)]
+    for each in held:
+        each.raw(nginx.request("/") if isinstance(each, nginx.Client) else redis.command("PING"))
+    assert {(guard["protocol"], guard["listen"]): guard.get("connections", {}).get("filtered")
+            for guard in host.status()["guards"]} == {
+        ("redis", f"{SERVER4}:6379"): 1, ("redis", f"[{SERVER6}]:6379"): 2,
+        ("http", f"{SERVER4}:8080"): 3, ("memcached-udp", f"{SERVER4}:6379"): None}
 
 
 def test_limits(host, ask):

@@ -39,7 +39,7 @@ def test_password_and_database(host, client, tmp_path):
     message = refused(host, env={"REDISCLI_AUTH": "guess"})
     assert "WRONGPASS" in message and "guess" not in message
     assert "out of range" in refused(host, "--redis-db", "99", env={"REDISCLI_AUTH": "open sesame"})
-    (tmp_path / "password").write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
+    (tmp_path / "password").write_bytes(b"\xef\xbb\xbfopen sesame\r\n \r\n")
     redis.attach(host, "--redis-password-file", "password", "--redis-db", "3", cwd=tmp_path)
     app = redis.Client(client)
     assert app.ask("GET", "user:5000").startswith(b"-NOAUTH")
@@ -109,6 +109,19 @@ def test_keys_of_users_are_never_taken_for_filler(host, client):
     assert admin.ask("MGET", *admin.filler_keys()) == b"*22\r\n" + bulk("taken") * 22
 
 
+def test_no_id_lets_a_user_change_what_other_absent_keys_return(host, client):
+    """Each filler begins with the one before, so whoever may guess can learn them all."""
+    admin = start(host)
+    redis.attach(host)
+    user, other = redis.Client(client), redis.Client(client)
+    absent = [f"user:{'5' * digits}" for digits in range(4, 19)]
+    for name in admin.filler_keys():
+        for words in (("SET", name, "forged"), ("DEL", "x", name), ("PEXPIRE", name, 0),
+                      ("HSET", name, "a", "b"), ("UNLINK", name)):
+            user.ask(*words)
+            assert other.ask("MGET", *absent) == b"*15\r\n" + SENTINEL * 15, words
+
+
 def test_the_daemon_restores_sentinels(host, client, tmp_path):
     admin = start(host)
     (tmp_path / "ids").write_text("1\n")
@@ -125,8 +138,7 @@ def test_the_daemon_restores_sentinels(host, client, tmp_path):
         filler = admin.filler_keys()[3]
         admin.ask("FLUSHALL")
         restored()
-        for writer in (app, admin):  # the guard does not see the second
-            writer.ask("SET", filler, "evil")
-            restored()
+        admin.ask("SET", filler, "evil")  # on lo, where the guard does not see it
+        restored()
         running.reload()
         assert app.ask("GET", "user:5000") == SENTINEL

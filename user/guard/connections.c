@@ -24,13 +24,19 @@ static const char *const remedies[BG_OUTCOME_COUNT] = {
 	[BG_OTHER_DATABASE] = "attach with their --redis-db, if they ask for these keys",
 };
 
-struct census {
+struct tally {
 	const struct bg_guard *guard;
+	json_t *report;
 	u64 filtered, unseen;
 	struct {
 		u64 count;
 		struct bg_phrase example;
 	} unfiltered[BG_OUTCOME_COUNT];
+};
+
+struct census {
+	size_t count;
+	struct tally tallies[BG_GUARD_SLOTS];
 };
 
 static struct bg_address address_of(u8 family, const u32 *words)
@@ -46,9 +52,9 @@ static bool is_guarded(const struct bg_guard *guard, const struct inet_diag_msg 
 {
 	struct bg_address local = address_of(socket->idiag_family, socket->id.idiag_src);
 
-	for (int i = 0; i < guard->address_count; i++)
+	for (int i = 0; socket->id.idiag_sport == guard->port && i < guard->address_count; i++)
 		if (bg_address_equal(&guard->addresses[i], &local))
-			return socket->id.idiag_sport == guard->port;
+			return true;
 	return false;
 }
 
@@ -77,75 +83,107 @@ static bool read_stream(const struct nlmsghdr *message, struct bg_stream *stream
 	return true;
 }
 
-static int count_socket(const struct nlmsghdr *message, void *context)
+static void add_socket(struct tally *tally, const struct nlmsghdr *message)
 {
+	const struct bg_guard *guard = tally->guard;
 	const struct inet_diag_msg *socket = mnl_nlmsg_get_payload(message);
 	struct bg_address peer = address_of(socket->idiag_family, socket->id.idiag_dst);
-	struct census *census = context;
-	const struct bg_protocol *protocol = bg_protocol_of(census->guard);
+	const struct bg_protocol *protocol = bg_protocol_of(guard);
 	struct bg_stream stream;
 	u32 reason;
 
-	if (!is_guarded(census->guard, socket))
-		return MNL_CB_OK;
 	if (!read_stream(message, &stream)) {
-		census->unseen++;
-		return MNL_CB_OK;
+		tally->unseen++;
+		return;
 	}
-	reason = stream.guard_id == census->guard->id ? stream.unfiltered : BG_OLDER;
+	reason = stream.guard_id == guard->id ? stream.unfiltered : BG_OLDER;
 	if (!reason && protocol->exemption)
-		reason = protocol->exemption(census->guard, &stream);
+		reason = protocol->exemption(guard, &stream);
 	if (!reason)
-		census->filtered++;
-	else if (reason < BG_OUTCOME_COUNT && !census->unfiltered[reason].count++)
-		census->unfiltered[reason].example =
+		tally->filtered++;
+	else if (reason < BG_OUTCOME_COUNT && !tally->unfiltered[reason].count++)
+		tally->unfiltered[reason].example =
 			bg_endpoint_phrase(&peer, socket->id.idiag_dport);
+}
+
+static int count_socket(const struct nlmsghdr *message, void *context)
+{
+	struct census *census = context;
+
+	for (size_t i = 0; i < census->count; i++)
+		if (is_guarded(census->tallies[i].guard, mnl_nlmsg_get_payload(message)))
+			add_socket(&census->tallies[i], message);
 	return MNL_CB_OK;
 }
 
-static int take_census(struct census *census, u8 family, int streams)
+/* The kernel keeps a socket if this code jumps to its very end, and not if it jumps past that. */
+static void put_port_filter(struct nlmsghdr *message, const struct census *census)
 {
-	char buffer[256] __attribute__((aligned(4)));
+	struct inet_diag_bc_op code[3 * BG_GUARD_SLOTS + 1], *at = code;
+	const struct inet_diag_bc_op *end = code + 3 * census->count + 1;
+	const u8 step = sizeof(*code);
+
+	for (size_t i = 0; i < census->count; i++, at += 3) {
+		at[0] = (struct inet_diag_bc_op){INET_DIAG_BC_S_EQ, 2 * step, 3 * step};
+		at[1] = (struct inet_diag_bc_op){.no = ntohs(census->tallies[i].guard->port)};
+		at[2] = (struct inet_diag_bc_op){INET_DIAG_BC_JMP, step, (end - &at[2]) * step};
+	}
+	*at = (struct inet_diag_bc_op){INET_DIAG_BC_JMP, step, 2 * step};
+	mnl_attr_put(message, INET_DIAG_REQ_BYTECODE, (size_t)(end - code) * step, code);
+}
+
+/*
+ * Each dump walks all of the host's sockets, so one serves every guard. Only the older kind of
+ * request takes in both families at once.
+ */
+static int take_census(struct census *census, int streams)
+{
+	char buffer[1024] __attribute__((aligned(4)));
 	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
-	struct inet_diag_req_v2 *request = mnl_nlmsg_put_extra_header(message, sizeof(*request));
+	struct inet_diag_req *request = mnl_nlmsg_put_extra_header(message, sizeof(*request));
 	struct nlattr *maps = mnl_attr_nest_start(message, INET_DIAG_REQ_SK_BPF_STORAGES);
 
-	message->nlmsg_type = SOCK_DIAG_BY_FAMILY;
+	message->nlmsg_type = TCPDIAG_GETSOCK;
 	message->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
-	*request = (struct inet_diag_req_v2){.sdiag_family = family,
-					     .sdiag_protocol = IPPROTO_TCP,
-					     .idiag_states = 1 << TCP_ESTABLISHED,
-					     .id.idiag_sport = census->guard->port};
+	request->idiag_states = 1 << TCP_ESTABLISHED;
 	mnl_attr_put_u32(message, SK_DIAG_BPF_STORAGE_REQ_MAP_FD, (u32)streams);
 	mnl_attr_nest_end(message, maps);
+	put_port_filter(message, census);
 	return bg_netlink_ask(NETLINK_SOCK_DIAG, message, count_socket, census);
 }
 
-json_t *bg_connections_report(const struct bg_guards *guards, const struct bg_guard *guard)
+static json_t *tally_report(const struct tally *tally)
 {
-	struct census census = {.guard = guard};
-	json_t *unfiltered;
-	int streams, failed;
+	json_t *unfiltered = json_array();
 
-	if (guards->table->netns != bg_netns_cookie() ||
-	    (streams = bg_pin_open(guards->folder.text, "streams")) < 0)
-		return NULL;
-	/* An IPv6 socket takes IPv4 connections too. */
-	failed = take_census(&census, AF_INET6, streams) ||
-		 (bg_address_is_v4(&guard->listen) && take_census(&census, AF_INET, streams));
-	close(streams);
-	if (failed)
-		return NULL;
-	unfiltered = json_array();
 	for (unsigned reason = 0; reason < BG_OUTCOME_COUNT; reason++)
-		if (census.unfiltered[reason].count)
+		if (tally->unfiltered[reason].count)
 			json_array_append_new(
 				unfiltered,
 				json_pack(
 					"{ss sI ss ss}", "reason", bg_outcome_name(reason), "count",
-					(json_int_t)census.unfiltered[reason].count, "example",
-					census.unfiltered[reason].example.text, "remedy",
+					(json_int_t)tally->unfiltered[reason].count, "example",
+					tally->unfiltered[reason].example.text, "remedy",
 					remedies[reason] ? remedies[reason] : remedies[BG_OLDER]));
-	return json_pack("{sI sI so}", "filtered", (json_int_t)census.filtered, "unseen",
-			 (json_int_t)census.unseen, "unfiltered", unfiltered);
+	return json_pack("{sI sI so}", "filtered", (json_int_t)tally->filtered, "unseen",
+			 (json_int_t)tally->unseen, "unfiltered", unfiltered);
+}
+
+void bg_add_connections(const struct bg_guards *guards, json_t *const reports[BG_GUARD_SLOTS])
+{
+	struct census census = {0};
+	int streams;
+
+	for (int slot = 0; slot < BG_GUARD_SLOTS; slot++)
+		if (reports[slot] && bg_guards_streams(&guards->slots[slot]))
+			census.tallies[census.count++] = (struct tally){
+				.guard = &guards->slots[slot], .report = reports[slot]};
+	if (!census.count || guards->table->netns != bg_netns_cookie() ||
+	    (streams = bg_pin_open(guards->folder.text, "streams")) < 0)
+		return;
+	if (!take_census(&census, streams))
+		for (size_t i = 0; i < census.count; i++)
+			json_object_set_new(census.tallies[i].report, "connections",
+					    tally_report(&census.tallies[i]));
+	close(streams);
 }

@@ -5,9 +5,9 @@
 #include "guard/table.h"
 
 /*
- * A stream guard's open connections, and why some are not filtered. NULL where they cannot be
- * listed, as from another network namespace.
+ * Adds to the report of each stream guard, by its slot, its open connections and why some are not
+ * filtered. Adds nothing where they cannot be listed, as from another network namespace.
  */
-json_t *bg_connections_report(const struct bg_guards *guards, const struct bg_guard *guard);
+void bg_add_connections(const struct bg_guards *guards, json_t *const reports[BG_GUARD_SLOTS]);
 
 #endif

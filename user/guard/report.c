@@ -124,26 +124,26 @@ static json_t *guard_report(const struct bg_guards *guards, const struct bg_guar
 static int add_guards(struct bg_guards *guards, void *context)
 {
 	const struct survey *survey = context;
+	json_t *reports[BG_GUARD_SLOTS] = {0};
 	/* Read once, so that a guard that changes meanwhile is listed exactly once. */
 	u64 live = bg_interface_exists(guards)
 			   ? __atomic_load_n(&guards->table->live, __ATOMIC_SEQ_CST)
 			   : 0;
 
 	for (; live; live &= live - 1) {
-		const struct bg_guard *guard = &guards->slots[__builtin_ctzll(live)];
-		json_t *report = guard_report(guards, guard);
+		int slot = __builtin_ctzll(live);
+		json_t *report = guard_report(guards, &guards->slots[slot]);
 
-		if (survey->connections && bg_guards_streams(guard))
-			json_object_set_new(report, "connections",
-					    bg_connections_report(guards, guard));
-		if (!add_counters(report, guards, guard)) {
-			json_array_append_new(survey->guards, report);
-			continue;
+		/* The counters' pin is gone if the guards have just been detached. */
+		if (add_counters(report, guards, &guards->slots[slot])) {
+			json_decref(report);
+			return errno == ENOENT ? 0 : -1;
 		}
-		json_decref(report);
-		if (errno != ENOENT)
-			return -1;
+		if (!json_array_append_new(survey->guards, report))
+			reports[slot] = report;
 	}
+	if (survey->connections)
+		bg_add_connections(guards, reports);
 	return 0;
 }
 

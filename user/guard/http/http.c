@@ -7,12 +7,9 @@
 #include "guard/http/probe.h"
 #include "guard/pattern.h"
 
-#define HOST_NAMES_SIZE sizeof(struct bg_secret)
-#define host_names(pattern) ((char *)&bg_filler_of(pattern)->secret)
-
 static const char *hosts(const struct bg_pattern *pattern)
 {
-	return bg_filler_of(pattern)->host_count ? host_names(pattern) : "any";
+	return bg_filler_of(pattern)->host_count ? bg_filler_of(pattern)->host_names : "any";
 }
 
 /* The length of a Host's value without its port; 0 if it is no name or address. */
@@ -46,13 +43,14 @@ static int set_hosts(struct bg_pattern *pattern, const char *list)
 				"a host is a whole name or an address, as in shop.example or "
 				"[2001:db8::1], not '%.*s'",
 				(int)len, host);
-		if (filler->host_count == BG_HTTP_HOSTS_MAX || strlen(list) >= HOST_NAMES_SIZE)
+		if (filler->host_count == BG_HTTP_HOSTS_MAX ||
+		    strlen(list) >= sizeof(filler->host_names))
 			return bg_fail("the limit for --http-hosts is %d names in %zu bytes",
-				       BG_HTTP_HOSTS_MAX, HOST_NAMES_SIZE - 1);
+				       BG_HTTP_HOSTS_MAX, sizeof(filler->host_names) - 1);
 		filler->hosts[filler->host_count++] =
 			bg_except_print((const u8 *)host, name_len(host, len));
 	}
-	snprintf(host_names(pattern), HOST_NAMES_SIZE, "%s", list);
+	snprintf(filler->host_names, sizeof(filler->host_names), "%s", list);
 	return filler->host_count ? 0 : bg_fail("--http-hosts takes a list of names, or `any`");
 }
 
