@@ -78,7 +78,16 @@ def from_postgres(host):
             server.sql(f"VACUUM FREEZE ANALYZE {table}")
             race(host, f"PostgreSQL, {table}", server.url(), f"COPY {table} (id) TO STDOUT",
                  column(table))
-        race(host, "PostgreSQL, integers by --query", server.url(), "COPY integers (id) TO STDOUT",
+        server.sql("CREATE VIEW view AS TABLE integers;"
+                   "CREATE TABLE partitions (LIKE integers) PARTITION BY HASH (id);" + "".join(
+                       f"CREATE UNLOGGED TABLE part{n} PARTITION OF partitions"
+                       f" FOR VALUES WITH (MODULUS 8, REMAINDER {n});" for n in range(8))
+                   + "INSERT INTO partitions TABLE integers")
+        server.sql("VACUUM FREEZE ANALYZE partitions")
+        for table in ("partitions", "view"):
+            race(host, f"PostgreSQL, {table}", server.url(),
+                 f"COPY (SELECT id FROM {table}) TO STDOUT", column(table))
+        race(host, "PostgreSQL, --query", server.url(), "COPY integers (id) TO STDOUT",
              query("SELECT id FROM integers"))
 
 
@@ -100,11 +109,24 @@ def from_files(host):
         ("64 bytes, CRLF", ROWS, f"| sed 's/.*/{'k' * 56}&\\r/'", []),
         ("CSV of three columns", ROWS, "| sed '1i age,id,city\ns/.*/42,user-000&,Paris/'",
          ["--column", "id"]),
+        ("the same with quotes", ROWS, "| sed '1i age,id,city\ns/.*/42,\"user-000&\",\"Paris\"/'",
+         ["--column", "id"]),
+        ("a zone", ROWS, "| sed '1s/.*/@ SOA a b 1 2 3 4 5/; 1!s/.*/host& A 192.0.2.1/'",
+         ["--key-type", "dns", "--origin", "example.com"]),
         ("ten times the integers", 10 * ROWS, "", ["--key-type", "int"]),
     ]:
         host.run("sh", "-c", f"seq {keys} {2 * keys - 1} {edit} >{path}")
         alone(host, f"file, {label}", keys, lab.BLOOMGATE, "load", "users", path, *options)
     path.unlink()
+
+
+def audit(host):
+    path = FOLDER / "keys"
+    host.run("sh", "-c", f"seq {ROWS} {2 * ROWS - 1} >{path}")
+    host.bloomgate("load", "users", path, "--key-type", "int")
+    seconds = statistics.median(run(host, lab.BLOOMGATE, "audit", "users", path)[0]
+                                for _ in range(RUNS))
+    print(f"audit of a file of integers: {seconds:.2f} s", flush=True)
 
 
 def billion(host):
@@ -114,13 +136,14 @@ def billion(host):
     status = host.filter("users")
     print(f"a billion keys: {seconds:.0f} s, {status['bits']:,} bits;",
           overhead([(seconds, peak - status["bytes"] - 8 * keys)]), flush=True)
-    report = json.loads(run(host, "sh", "-c",
-                            f"seq {keys} | {lab.BLOOMGATE} audit users - --json")[2])
+    seconds, _, output = run(host, "sh", "-c", f"seq {keys} | {lab.BLOOMGATE} audit users - --json")
+    report = json.loads(output)
     assert status["keys"] == report["keys"] == keys and not report["refused"]
-    print(f"  none refused; {report['fp_rate']:.2%} false positives", flush=True)
+    print(f"  audited in {seconds:.0f} s: none refused; {report['fp_rate']:.2%} false positives",
+          flush=True)
 
 
-PARTS = {"files": from_files, "sqlite": from_sqlite, "postgres": from_postgres,
+PARTS = {"files": from_files, "audit": audit, "sqlite": from_sqlite, "postgres": from_postgres,
          "mariadb": from_mariadb, "billion": billion}
 
 if __name__ == "__main__":

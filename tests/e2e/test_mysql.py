@@ -1,12 +1,10 @@
 """Loading from a real MariaDB."""
 
-import subprocess
-
 import pytest
 
 import lab
 from lab import mariadb
-from lab.sources import EDGES, column, counts, load, query
+from lab.sources import EDGES, column, counts, load, query, start_load
 
 PASSWORD = "hunter2"
 
@@ -84,8 +82,8 @@ def test_bad_input(host, server):
 
 def test_a_connection_that_breaks_halfway(host, server):
     load(host, server.url(), *column())
-    loading = host.start(lab.BLOOMGATE, "load", "users", server.url(), *query(
-        "SELECT seq + IF(seq = 50000, SLEEP(100), 0) FROM seq_1_to_60000"), stderr=subprocess.PIPE)
+    loading = start_load(host, server.url(), *query(
+        "SELECT seq + IF(seq = 50000, SLEEP(100), 0) FROM seq_1_to_60000"))
     server.sql("KILL %s", *lab.wait_until(lambda: server.sql(
         "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'"), "the scan")[0])
     assert "MySQL: " in loading.communicate()[1] and loading.returncode == 2

@@ -1,21 +1,15 @@
 """Loading from a real PostgreSQL."""
 
 import contextlib
-import fcntl
 import json
-import os
-import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 import lab
 from lab import postgres
-from lab.sources import EDGES, EXACT, column, counts, load, query
+from lab.sources import EDGES, column, counts, held_load, load, query, start_load
 
 PASSWORD = "hunter2"
-LOCKS = Path("/proc/locks")
 WAITING = "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
 
 
@@ -46,11 +40,6 @@ def grow(server, rows=100_000):
     """Spreads that many rows over enough pages for several connections."""
     server.sql("TRUNCATE users; ALTER TABLE users SET (fillfactor = 10);"
                "INSERT INTO users SELECT id, 'u' || id FROM generate_series(1, %s) id", rows)
-
-
-def start_load(host, server, *options):
-    return host.start(lab.BLOOMGATE, "load", "users", server.url(), *options, *EXACT,
-                      stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
 def test_tables_views_and_queries(host, server):
@@ -112,7 +101,7 @@ def test_partitions_are_read_in_ranges_through_their_parent(host, server):
 def test_rows_that_move_during_a_scan_are_read_once(host, server):
     grow(server)
     for _ in range(3):
-        loading = start_load(host, server, *column())
+        loading = start_load(host, server.url(), *column())
         while loading.poll() is None:
             server.sql("WITH gone AS (DELETE FROM users WHERE ctid = ANY (ARRAY("
                        "  SELECT ctid FROM users TABLESAMPLE SYSTEM (1))) RETURNING *)"
@@ -167,7 +156,8 @@ def test_a_connection_that_breaks_among_the_ranges(host, server):
     load(host, server.url(), *column())
 
     def broken():
-        before, loading = host.filter("users")["generation"], start_load(host, server, *column())
+        before = host.filter("users")["generation"]
+        loading = start_load(host, server.url(), *column())
         while loading.poll() is None:
             server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
                        " WHERE query LIKE 'SELECT array_agg%' ORDER BY pid DESC LIMIT 1")
@@ -181,14 +171,9 @@ def test_a_connection_that_breaks_among_the_ranges(host, server):
 def test_a_table_that_is_rewritten_as_the_scan_begins(host, server):
     """To the scan's snapshot the new table looks empty, and a first load has no count to go by."""
     server.sql("CREATE TABLE kept AS TABLE users")
-    host.load("other", [1])
-    root = os.open(host.pin_root, os.O_RDONLY)
-    fcntl.flock(root, fcntl.LOCK_EX)  # holds the load between opening its source and the scan
-    loading = start_load(host, server, *column())
-    lab.wait_until(lambda: re.search(f"-> FLOCK .* {loading.pid} ", LOCKS.read_text()), "the load")
     with contextlib.closing(server.connect(autocommit=False)) as other:
-        other.cursor().execute("TRUNCATE users; INSERT INTO users TABLE kept")
-        os.close(root)
+        with held_load(host, server.url(), *column()) as loading:
+            other.cursor().execute("TRUNCATE users; INSERT INTO users TABLE kept")
         lab.wait_until(lambda: server.value(WAITING), "the scan")
         other.commit()
     assert "rewritten" in loading.communicate()[1]

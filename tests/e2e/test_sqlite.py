@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from lab.sources import EDGES, column, counts, load, query
+from lab.sources import EDGES, column, counts, held_load, load, query
 
 
 @pytest.fixture
@@ -71,6 +71,12 @@ def test_a_column_with_unknown_equals_needs_a_key_type(host, shop, source):
         assert "--key-type" in host.refused("load", "users", source, *column("odd", name))
         load(host, source, *column("odd", name), "--key-type", "bytes")
         assert host.absent("users", [key, "z"]) == ["z"]
+
+
+def test_a_column_that_is_altered_as_the_scan_begins(host, shop, source):
+    with held_load(host, source, *column(name="name")) as loading:
+        shop.executescript("DROP TABLE users; CREATE TABLE users (name TEXT COLLATE NOCASE)")
+    assert "altered" in loading.communicate()[1]
 
 
 def test_bad_input(host, shop, source, tmp_path):

@@ -212,6 +212,8 @@ static int scan_sqlite(struct bg_source *source, struct bg_sink *sink)
 	struct database *database = source->handle;
 	int answer;
 
+	if (describe(source))
+		return -1;
 	database->skipped = 0;
 	database->integers = source->origin.rule.key_type == BG_KEY_INT;
 	database->stray = database->integers && source->inferred.key_type == BG_KEY_INT;

@@ -45,12 +45,15 @@ struct bounds {
 	char from[32], to[32];
 };
 
-/* Where rows are wide, the planner knows better: it reads only the key's index. */
+/* Where rows are wide, the planner reads only the key's index; an extension has its own scans. */
 static bool reads_heap(const PGresult *plan)
 {
-	for (int row = 0; row < bg_pq.PQntuples(plan); row++)
-		if (strstr(bg_pq.PQgetvalue(plan, row, 0), "Index Only Scan"))
+	for (int row = 0; row < bg_pq.PQntuples(plan); row++) {
+		const char *step = bg_pq.PQgetvalue(plan, row, 0);
+
+		if (strstr(step, " Scan ") && !strstr(step, "Seq Scan "))
 			return false;
+	}
 	return true;
 }
 
