@@ -69,7 +69,7 @@ $(BUILD)/user/guard/object.o: $(SKELETONS)
 $(BUILD)/user/daemon/postgres/sql.o: $(wildcard user/daemon/postgres/*.sql)
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/%.bpf.o: %.bpf.c
+$(BUILD)/%.bpf.o: %.bpf.c Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.full $<
 	$(BPFTOOL) gen object $@ $@.full

@@ -51,8 +51,8 @@ $(BUILD)/packaging/man/expand: $(BUILD)/packaging/man/expand.o \
 
 # Whoever builds the packages maintains them. Policy wants an address even if they give none.
 DEBFULLNAME ?= Local build
-DEBEMAIL ?= root@bloomgate.invalid
-deb: export MAINTAINER = $(DEBFULLNAME) <$(DEBEMAIL)>
+DEBEMAIL ?= unknown@bloomgate.invalid
+deb: export MAINTAINER = $(if $(findstring <,$(DEBEMAIL)),$(DEBEMAIL),$(DEBFULLNAME) <$(DEBEMAIL)>)
 deb: export BUILD_DEPENDS = $(shell cat packaging/deps/build*.txt | paste -sd ,)
 deb: export VERSION := $(VERSION)
 
