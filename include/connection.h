@@ -33,6 +33,13 @@ struct bg_http {
 	u64 length;
 };
 
+/* The keys that requests may be about to create, for the reads that are pipelined behind them. */
+struct bg_http_writes {
+	u64 keys;	/* a bit for each, by its print */
+	u32 sent;	/* by the server when the last request came, plus one */
+	bool pipelines; /* a request has come before the reply to another */
+};
+
 /* Offsets count the client's bytes from 0, and never wrap. */
 struct bg_stream {
 	u64 next;    /* the first byte that the framer still wants; values are jumped over */
@@ -47,7 +54,10 @@ struct bg_stream {
 	u32 carried; /* length so far of a word that began in an earlier window */
 	union {
 		struct bg_redis redis;
-		struct bg_http http;
+		struct {
+			struct bg_http http;
+			struct bg_http_writes writes;
+		};
 	};
 	u64 carry[82];
 };

@@ -48,7 +48,8 @@
 	ROW(CACHED, "cached", "absent, but a client has stored the key")                  \
 	ROW(HALTED, "halted", "absent, but a sentinel was overwritten")                   \
 	ROW(OTHER_HOST, "other_host", "absent, but not seen to be for a listed host")     \
-	ROW(DIVERTED, "diverted", "a change to a sentinel's key, sent to another key")
+	ROW(DIVERTED, "diverted", "a change to a sentinel's key, sent to another key")    \
+	ROW(PIPELINED, "pipelined", "absent, but a request ahead of it may create the key")
 
 #define BG_OUTCOME_ENUM(id, name, meaning) BG_##id,
 enum bg_outcome {

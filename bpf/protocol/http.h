@@ -9,9 +9,9 @@
 
 /* Whoever includes the framer defines these two. Each returns the request's outcome so far. */
 
-/* GET or HEAD of the path that ends at stream->next. */
-BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *stream,
-				struct bg_window *window, const struct bg_text *path, u32 len);
+/* The path, which ends at stream->next. */
+BG_INLINE u32 http_path_named(const struct bg_guard *guard, struct bg_stream *stream,
+			      struct bg_window *window, const struct bg_text *path, u32 len);
 /* The value of Host, if that outcome is BG_OTHER_HOST. */
 u32 http_host_named(const struct bg_guard *guard, const struct bg_window *window,
 		    const struct bg_text *value, u32 len);
@@ -224,9 +224,7 @@ BG_INLINE u32 http_next_token(const struct bg_guard *guard, struct bg_stream *st
 	phase = BG_READ(stream->http.phase);
 	/* The outcome waits for the headers, which may yet show an upgrade or another host. */
 	if (phase == HTTP_PATH)
-		window->held = stream->http.reads
-				       ? http_path_fetched(guard, stream, window, text, len)
-				       : BG_OTHER_COMMAND;
+		window->held = http_path_named(guard, stream, window, text, len);
 	else if (window->held == BG_OTHER_HOST && phase == HTTP_VALUE &&
 		 stream->http.header == HTTP_HOST)
 		window->held = http_host_named(guard, window, text, len);

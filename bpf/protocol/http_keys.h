@@ -70,15 +70,47 @@ BG_INLINE u32 http_judge_neighbours(const struct bg_guard *guard, struct bg_stre
 	return outcome <= BG_OBSERVED || outcome == BG_ODD_SPELLING ? BG_ABSENT : outcome;
 }
 
-BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *stream,
-				struct bg_window *window, const struct bg_text *path, u32 len)
+/* Stands for a key in stream->writes, whatever format follows its dot. */
+BG_VERIFIED_ALONE u64 http_key_bit(const struct bg_key *key, u64 len)
 {
-	u32 judgement = bg_judge(guard, path, len), outcome;
-	const struct bg_pattern *pattern;
+	u64 stem = http_stem_len(key, len);
 
-	if (bg_judged_outcome(judgement) > BG_OBSERVED)
-		return bg_judged_outcome(judgement);
-	pattern = bg_judged_pattern(guard, judgement);
+	return key ? 1ULL << bg_except_print(key->bytes, bg_opaque(BG_MIN(stem, len))) % 64 : ~0ULL;
+}
+
+/* A write is over once the server has replied, which is plain only while requests take turns. */
+BG_INLINE void http_request_arrives(struct bg_stream *stream, const struct bg_window *window)
+{
+	struct bg_http_writes *writes = &stream->writes;
+	u32 sent = stream->next <= stream->counted ? 1 : window->sent + 1;
+
+	if (writes->sent == sent)
+		writes->pipelines = true;
+	else if (!writes->pipelines)
+		writes->keys = 0;
+	writes->sent = sent;
+}
+
+BG_INLINE u32 http_path_named(const struct bg_guard *guard, struct bg_stream *stream,
+			      struct bg_window *window, const struct bg_text *path, u32 len)
+{
+	u32 judgement = bg_judge(guard, path, len), outcome = bg_judged_outcome(judgement);
+	const struct bg_pattern *pattern = bg_judged_pattern(guard, judgement);
+
+	http_request_arrives(stream, window);
+	if (!stream->http.reads) {
+		if (outcome <= BG_OBSERVED)
+			stream->writes.keys |=
+				http_key_bit(bg_key_in(pattern, path), bg_key_len(pattern, len));
+		else if (outcome != BG_MAYBE && outcome != BG_NO_PATTERN)
+			stream->writes.keys = ~0ULL;
+		return BG_OTHER_COMMAND;
+	}
+	if (outcome > BG_OBSERVED)
+		return outcome;
+	if (stream->writes.keys &&
+	    stream->writes.keys & http_key_bit(bg_key_in(pattern, path), bg_key_len(pattern, len)))
+		return BG_PIPELINED;
 	/* `attach` has made sure that the rest of the path is plain. */
 	if (!http_is_plain(bg_key_in(pattern, path), bg_key_len(pattern, len)))
 		return BG_ODD_SPELLING;

@@ -85,6 +85,30 @@ def test_bodies_that_look_like_requests_are_stored_whole(browser, headers, body)
     assert browser.reply()[2] == DECOY
 
 
+@pytest.mark.parametrize("listen", ["", "deferred"])
+@pytest.mark.parametrize("written", ["500000", "0500000"])
+def test_a_read_pipelined_behind_a_write_finds_its_row(host, client, users, listen, written):
+    nginx.start(host, SERVER4, listen=listen, locations="""
+        location /users/0 { rewrite ^/users/0(.*) /users/$1 last; }
+        location / { dav_methods PUT; create_full_put_path on; }""")
+    nginx.attach(host)
+    browser = nginx.Client(client)
+    browser.sock.sendall(request(f"/users/{written}", "PUT", "Content-Length: 3\r\n", b"new")
+                         + request(ABSENT))
+    assert (browser.reply()[0], browser.reply()) == (201, (200, False, b"new"))
+    assert host.guard()["outcomes"]["pipelined"] == 1
+
+
+@pytest.mark.parametrize("listen", ["", "deferred"])
+def test_answered_writes_leave_a_connection_filtered(host, client, users, listen):
+    nginx.start(host, SERVER4, listen=listen)
+    nginx.attach(host)
+    browser = nginx.Client(client)
+    for _ in range(2):
+        assert not browser.spared(ABSENT, method="PUT")
+        assert browser.spared(ABSENT)
+
+
 @pytest.mark.parametrize("text, reason", [
     (request(ABSENT, headers="Connection: upgrade\r\nUpgrade: websocket\r\n"), "upgraded"),
     (request(ABSENT, headers="Content-Length: 2\r\n", body=b"ab"), "ambiguous"),

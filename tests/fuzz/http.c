@@ -52,9 +52,11 @@ static void find_paths(size_t size)
 	}
 }
 
-BG_INLINE u32 http_path_fetched(const struct bg_guard *guard, struct bg_stream *stream,
-				struct bg_window *window, const struct bg_text *path, u32 len)
+BG_INLINE u32 http_path_named(const struct bg_guard *guard, struct bg_stream *stream,
+			      struct bg_window *window, const struct bg_text *path, u32 len)
 {
+	if (!stream->http.reads)
+		return BG_OTHER_COMMAND;
 	record_fetch(stream, path, len);
 	require(len > BG_TEXT_MAX || begins_path[stream->next - len]);
 	return len % 2 ? BG_MAYBE : BG_OTHER_HOST;

@@ -56,9 +56,9 @@ static void say_decoy(u8 protocol)
 	if (protocol == BG_PROTOCOL_REDIS)
 		say("*3\r\n$3\r\nSET\r\n$6\r\nuser:1\r\n$%zu\r\n", len);
 	else if (chunked)
-		say("PUT /users/42 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%zx\r\n", len);
+		say("PUT /users/1 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%zx\r\n", len);
 	else
-		say("PUT /users/42 HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", len);
+		say("PUT /users/1 HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", len);
 	while (count--)
 		say("%s", decoy);
 	if (protocol == BG_PROTOCOL_REDIS || chunked)
