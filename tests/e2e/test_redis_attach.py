@@ -68,6 +68,15 @@ def test_users_of_an_acl(host, client):
     assert host.status()["guards"] == []
 
 
+def test_a_refusal_halfway_leaves_no_sentinels(host):
+    admin = start(host)
+    admin.ask("ACL", "SETUSER", "gate", "on", "nopass", "+@all", "%R~*", "~user:?", "~user:??")
+    assert "refused SET" in refused(host, "--redis-user", "gate")
+    assert admin.filler_keys() == []
+    admin.ask("CONFIG", "SET", "maxmemory", 1)
+    assert "make room" in refused(host)
+
+
 def test_replica(host):
     start(host, "--replicaof", SERVER4, "1")
     assert "guard the primary" in refused(host)

@@ -65,6 +65,18 @@ static bool keeps_sentinels(const struct bg_attachment *attachment)
 	       bg_filler_of(now)->longest == bg_filler_of(before)->longest;
 }
 
+/* Redis may run out of memory halfway. */
+static int store_all_or_none(struct bg_link *link, const struct bg_pattern *pattern)
+{
+	struct bg_path failure;
+
+	if (!bg_sentinels_store(link, pattern))
+		return 0;
+	failure = bg_path("%s", bloomgate_error());
+	bg_sentinels_remove(link, pattern);
+	return bg_fail("%s", failure.text);
+}
+
 static int probe_and_store(struct bg_link *link, struct bg_attachment *attachment)
 {
 	struct bg_pattern *pattern = attachment->pattern;
@@ -80,7 +92,10 @@ static int probe_and_store(struct bg_link *link, struct bg_attachment *attachmen
 	} else if (bg_sentinels_choose(link, pattern)) {
 		return -1;
 	}
-	return bg_probe_users(link, pattern) || bg_sentinels_store(link, pattern) ? -1 : 0;
+	if (bg_probe_users(link, pattern))
+		return -1;
+	return keeps_sentinels(attachment) ? bg_sentinels_store(link, pattern)
+					   : store_all_or_none(link, pattern);
 }
 
 static int prepare(struct bg_attachment *attachment)
