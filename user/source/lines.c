@@ -6,7 +6,7 @@
 
 #include <errno.h>
 #include <semaphore.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,7 +25,7 @@ struct reader {
 	struct bg_format *format;
 	u32 threads;
 	struct bg_sink *sinks[BG_THREADS_MAX];
-	char *buffers;
+	char *buffers; /* mapped, since only a very long line touches more than their start */
 	sem_t turns[BG_THREADS_MAX];
 
 	/* For the thread whose turn it is. */
@@ -151,19 +151,22 @@ int bg_read_passages(int fd, const char *name, struct bg_format *format, struct 
 {
 	struct reader reader = {.fd = fd, .name = name, .format = format, .rest = ""};
 	struct stat file = {0};
+	size_t size;
 
 	/* A thread that waited on a pipe would hold up the others' answers and failures. */
 	fstat(fd, &file);
 	reader.threads = bg_sink_for_threads(
 		keys, S_ISREG(file.st_mode) ? (u64)file.st_size / BYTES_PER_THREAD : 1,
 		reader.sinks);
-	reader.buffers = malloc((size_t)reader.threads * BUFFER_SIZE);
-	if (!reader.buffers)
+	size = (size_t)reader.threads * BUFFER_SIZE;
+	reader.buffers =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (reader.buffers == MAP_FAILED)
 		return bg_fail_errno("cannot read %s", name);
 	for (u32 i = 0; i < reader.threads; i++)
 		sem_init(&reader.turns[i], false, i == 0);
 	bg_run_together(&reader.threads, take_turns, &reader);
-	free(reader.buffers);
+	munmap(reader.buffers, size);
 	return bg_failure_result(&reader.failure);
 }
 
