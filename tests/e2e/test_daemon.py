@@ -164,12 +164,19 @@ def test_a_redis_guard_is_tended_and_leaves_nothing_behind(host, client):
     admin.ask("AUTH", "secret")
     with started(host, USERS) as daemon:
         (daemon.folder / "password").write_text("secret\n")
-        daemon.reload(USERS + guard(protocol="redis", listen=f"{SERVER4}:{redis.PORT}",
-                                    key="user:{key}", redis_password_file="password"))
+        text = USERS + guard(protocol="redis", listen=f"{SERVER4}:{redis.PORT}", key="user:{key}")
+        daemon.reload(text + "redis-password-file = password\n")
         admin.ask("FLUSHALL")
         wait_until(admin.filler_keys, "the sentinels to be stored again")
         daemon.reload(USERS)
         assert not admin.filler_keys()
+
+        daemon.reload(text + "redis-password-file = password\n")
+        (daemon.folder / "password").unlink()
+        admin.ask("CONFIG", "SET", "requirepass", "")
+        daemon.reload(text)
+        admin.ask("FLUSHALL")
+        wait_until(admin.filler_keys, "the sentinels to be stored with no login")
 
 
 @pytest.mark.parametrize("while_stopped", [False, True])

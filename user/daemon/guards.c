@@ -48,12 +48,17 @@ bool bg_same_listener(const struct bg_options *a, const struct bg_options *b)
 /* `attach` keeps what it is not told, where a file means the default by leaving it out. */
 static void complete(struct bg_options *options, const struct bg_config *config)
 {
+	bool logs_in = false;
+
 	bg_for_each_section(section, config, BG_SECTION_GUARD) {
 		if (!bg_same_listener(options, &section->options))
 			continue;
 		options->clients = options->clients ? options->clients : section->options.clients;
 		options->hook = options->hook ? options->hook : section->options.hook;
+		logs_in |= section->options.redis_user || section->options.redis_password_file;
 	}
+	if (options->protocol == BG_PROTOCOL_REDIS && !logs_in)
+		options->redis_user = "";
 	options->clients = options->clients ? options->clients : "any";
 	options->hook = options->hook ? options->hook : BG_HOOK_AUTO;
 }
