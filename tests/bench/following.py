@@ -3,11 +3,13 @@
 Arguments: the parts to run. The database syncs its log to disk, as in production.
 """
 
+import contextlib
 import io
 import os
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import lab
 from lab import memcached, packets, wait_until
@@ -53,14 +55,9 @@ def marked():
     assert not writers.refused
 
 
-def start_flood(site):
-    return packets.start_flood(site.client, memcached.PORT,
-                               memcached.datagram(b"get 9########\r\n"), 2, 200_000)
-
-
 def armed_share(site):
     before = site.host.guard()["outcomes"]
-    assert start_flood(site).wait() == 0
+    packets.flood(site.client, memcached.PORT, memcached.datagram(b"get 9########\r\n"), 2, 200_000)
     after = site.host.guard()["outcomes"]
     stopped, lapsed = [after[name] - before[name] for name in ("answered", "lease_expired")]
     return stopped / (stopped + lapsed)
@@ -75,9 +72,9 @@ def compete(database, rivals):
         database.host.start(sys.executable, "-c", *command)
 
 
-def disk_allows(database, lease=0.009, seconds=2):
+def disk_allows(path, lease=0.009, seconds=2):
     """The share of time that heartbeats would cover if each cost a flush and nothing else."""
-    file = os.open(database.folder / "probe", os.O_CREAT | os.O_WRONLY | os.O_DSYNC)
+    file = os.open(path, os.O_CREAT | os.O_WRONLY | os.O_DSYNC)
     times = [time.perf_counter()]
     while times[-1] < times[0] + seconds:
         os.pwrite(file, bytes(8192), 0)
@@ -93,24 +90,26 @@ def favour_sessions(database):
         os.sched_setscheduler(pid, os.SCHED_FIFO, os.sched_param(1))
 
 
+@contextlib.contextmanager
+def flooded(label, writer_count, rivals):
+    with sites(1, {} if "fsync off" in label else DURABLE, fp_rate=0.01, capacity="1M",
+               **MODES.get(label, {})) as (database, (site,)), \
+            Writers(database.connect, [], writer_count):
+        site.client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off")
+        os.sync()
+        compete(database, rivals)
+        if "real-time" in label:
+            favour_sessions(database)
+        yield database, site
+
+
 def flood(*cases):
     print("| | writers | competing for | armed | in the worst 2 s |")
-    for label, count, rivals in cases:
-        with sites(1, {} if "fsync off" in label else DURABLE, fp_rate=0.01, capacity="1M",
-                   **MODES.get(label, {})) as (database, (site,)), \
-                Writers(database.connect, [], count):
-            site.client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off")
-            os.sync()
-            compete(database, rivals)
-            if "real-time" in label:
-                favour_sessions(database)
+    for case in cases:
+        with flooded(*case) as (_, site):
             shares = [armed_share(site) for _ in range(4)]
-            print(f"| {label} | {count} | {rivals} | {statistics.mean(shares):.2%} "
-                  f"| {min(shares):.2%} |", flush=True)
-            if rivals == "disk" and count:
-                flooding = start_flood(site)
-                print(f"| the disk allows | {count} | disk | {disk_allows(database):.2%} | |")
-                flooding.wait()
+        print("|", *(f"{each} |" for each in case),
+              f"{statistics.mean(shares):.2%} | {min(shares):.2%} |", flush=True)
 
 
 def quiet():
@@ -120,6 +119,20 @@ def quiet():
 def contended():
     flood(*(("exact", count, rivals) for rivals in ("CPU", "disk") for count in (4, 0)),
           ("exact, real-time sessions", 4, "CPU"))
+
+
+def disk():
+    def both():
+        allowed = probe.submit(disk_allows, database.folder / "probe")
+        return armed_share(site), allowed.result()
+
+    print("| competing for | armed | the disk allows |")
+    with ProcessPoolExecutor(1) as probe:
+        probe.submit(int).result()  # it forks before there are threads
+        for rivals in ("", "disk"):
+            with flooded("exact", 4, rivals) as (database, site):
+                armed, allowed = map(statistics.mean, zip(*(both() for _ in range(4))))
+            print(f"| {rivals} | {armed:.1%} | {allowed:.1%} |", flush=True)
 
 
 def latencies(database, statement, count=500):
@@ -226,7 +239,7 @@ def hosts():
 
 
 PARTS = {part.__name__: part
-         for part in (faults, marked, quiet, contended, writers, rate, hosts)}
+         for part in (faults, marked, quiet, contended, disk, writers, rate, hosts)}
 for name in sys.argv[1:] or PARTS:
     PARTS[name]()
     print(flush=True)

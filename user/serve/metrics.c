@@ -36,7 +36,7 @@ static const struct family following_families[] = {
 	{"following_idle", "idle",
 	 "1 if the lease is left to lapse as no absent key is asked for."},
 	{"following_lag_seconds", "round_trip_seconds",
-	 "Time that the newest heartbeat took through the database's change stream."},
+	 "Time that the newest heartbeat took to come back from the database."},
 	{"following_lease_seconds", "lease_seconds", "Lag beyond which everything passes."},
 	{"following_deleted_keys", "deleted", "Keys deleted since the live generation was built."},
 	{0},
