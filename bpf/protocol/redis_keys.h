@@ -33,9 +33,10 @@ BG_VERIFIED_ALONE int redis_same_bytes(const struct bg_key *a, const struct bg_k
 	return a && b && bg_same_bytes(a->bytes, b->bytes, len, BG_KEY_MAX);
 }
 
-BG_INLINE u64 redis_hash(const struct bg_pattern *pattern, const struct bg_key *key, u64 len)
+BG_VERIFIED_ALONE u64 redis_hash(const struct bg_pattern *pattern, const struct bg_key *key,
+				 u64 len)
 {
-	return bg_cached_hash(bg_filler_of(pattern), key->bytes, len);
+	return pattern && key ? bg_cached_hash(bg_filler_of(pattern), key->bytes, len) : 0;
 }
 
 /* Takes an empty place, else that of a key which the filter held, else any. */

@@ -41,8 +41,8 @@ BG_VERIFIED_ALONE int redis_skim_get(struct redis_skim *skim, const struct bg_wi
 		return false;
 	place = bg_bounded(skim->count++, REDIS_SKIM_MAX - 1);
 	skim->ends[place] = skim->until = get.name + get.len + 2;
-	skim->hashes[place] = bg_key_hash(secret, skim->key_type, bg_key_in(pattern, name)->bytes,
-					  bg_opaque(len));
+	skim->hashes[place] =
+		bg_request_hash(secret, skim->key_type, bg_key_in(pattern, name), bg_opaque(len));
 	return true;
 }
 

@@ -8,7 +8,7 @@ import sys
 from lab import SERVER4, memcached, packets
 
 CASES = [("xdp", 10**4), ("xdp", 10**6), ("xdp", 10**7), ("xdp-generic", 10**6), ("tc", 10**6)]
-ROUNDS = 5
+ROUNDS = 3
 REQUEST = memcached.datagram(b"get user:9########\r\n")
 GUARD = ("--filter", "users", "--protocol", "memcached-udp", "--key", "user:{key}",
          "--listen", f"{SERVER4}:{memcached.PORT}")

@@ -1,9 +1,9 @@
 """What the stream guards save a server, and what they cost the traffic that passes.
 
 The server has two links to the client, of which one is guarded. Each figure is the median of pairs
-of short runs, one on each link. On veth the server's receive path, and so the guard, runs on
-the client's core; a second table steers it to the server's. Arguments: `client` or `server` for one
-table, then the numbers of its rows.
+of runs, one on each link, each long enough that TCP's start is a small part of it. On veth the
+server's receive path, and so the guard, runs on the client's core; a second table steers it to the
+server's. Arguments: `client` or `server` for one table, then the numbers of its rows.
 """
 
 import re
@@ -70,15 +70,16 @@ def steer(core):
 
 
 ROWS = [
-    ("Redis's CPU for an absent key, ns", absent_cpu, 9),
-    ("GET, depth 1", redis_rate(12_000, "GET", PRESENT)),
-    ("GET, depth 16", redis_rate(100_000, "GET", PRESENT, depth=16)),
-    ("SET, depth 16", redis_rate(64_000, "SET", PRESENT, "x" * 100, depth=16)),
-    ("SET of 64 KB", redis_rate(2_500, "SET", BIG, "x" * 65536, keys=100)),
-    ("GET of 64 KB", redis_rate(2_500, "GET", BIG, keys=100)),
-    ("GET on another port", redis_rate(12_000, "GET", PRESENT, port=OTHER_PORT)),
-    ("nginx, one header", http_rate(), 9),
-    ("nginx, a browser's headers", http_rate(*BROWSER), 9),
+    ("Redis's CPU for an absent key, ns", absent_cpu),
+    ("GET, depth 1", redis_rate(30_000, "GET", PRESENT)),
+    ("GET, depth 16", redis_rate(250_000, "GET", PRESENT, depth=16)),
+    ("SET, depth 16", redis_rate(200_000, "SET", PRESENT, "x" * 100, depth=16)),
+    ("SET of 64 KB", redis_rate(15_000, "SET", BIG, "x" * 65536, keys=100)),
+    ("GET of 64 KB", redis_rate(15_000, "GET", BIG, keys=100)),
+    ("GET on another port", redis_rate(30_000, "GET", PRESENT, port=OTHER_PORT)),
+    ("nginx, one header", http_rate(), 15),
+    ("nginx, a browser's headers", http_rate(*BROWSER), 15),
+    ("nginx, a connection for each request", http_rate("Connection: close"), 15),
 ]
 
 with lab.Host() as server, lab.Host() as client:
@@ -86,6 +87,7 @@ with lab.Host() as server, lab.Host() as client:
     server.run("ip", "link", "add", "eth1", "type", "veth", "peer", "eth1", "netns", client.name)
     for host, own in ((server, UNGUARDED), (client, "203.0.113.2")):
         host.run("ip", "-batch", "-", input=f"address add {own}/24 dev eth1\nlink set eth1 up\n")
+        host.run("sysctl", "net.ipv4.tcp_max_tw_buckets=0")  # or the client runs out of ports
     server.load("users", [42, *range(FIRST, FIRST + USERS)], "--key-type", "int")
     cache = redis.start(server, SERVER4, UNGUARDED, prefix=packets.SERVER_CORE)
     redis.start(server, SERVER4, UNGUARDED, port=OTHER_PORT, prefix=packets.SERVER_CORE)
