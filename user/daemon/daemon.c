@@ -1,6 +1,7 @@
 /* The main thread: signals and signs of life. It never waits for a server. */
 #include "daemon/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 
 #define TICK (250 * BG_MILLISECOND)
 #define STUCK_TICKS 12
+#define LARGE_BUFFER (128 << 10)
 #define EXIT_ERROR 2
 
 static void reload(struct bg_reconciler *reconciler, const struct bg_config *first,
@@ -69,6 +71,8 @@ int bg_daemon_run(struct bg_config *config, const char *pin_root)
 	sigaddset(&awaited, SIGTERM);
 	pthread_sigmask(SIG_BLOCK, &awaited, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	/* Left to adapt, malloc keeps the buffers of past builds in each thread's heap. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER);
 	reconciler = bg_reconciler_start(config);
 	if (!reconciler)
 		return -1;
