@@ -97,15 +97,11 @@ BG_INLINE bool bg_stream_rest(const struct bg_framing *framing)
 
 BG_INLINE u32 bg_redis_step(const struct bg_framing *framing)
 {
-	struct bg_stream *stream = framing->stream;
 	struct bg_work *work = framing->work;
-	u32 held = redis_skip_held(framing->guard, stream, &work->window, &work->skim);
 
-	if (!held)
-		return redis_step(framing->guard, stream, &work->window);
-	if (stream->next > stream->counted)
-		bg_count(framing->guard, BG_MAYBE, held);
-	return BG_NO_OUTCOME;
+	return redis_skip_held(framing->guard, framing->stream, &work->window, &work->skim)
+		       ? BG_NO_OUTCOME
+		       : redis_step(framing->guard, framing->stream, &work->window);
 }
 
 static long bg_stream_step(u32 turn, struct bg_framing *framing)

@@ -167,28 +167,29 @@ BG_INLINE bool redis_begins_get(const struct bg_window *window, u64 offset)
 	       BG_BEGINS(bg_word(at + 8) | 0x202020, "get\r\n");
 }
 
-/* The offset and length of its key's name. `name` is 0 unless the window has all of a GET. */
-struct redis_get {
+/* The offset and length of a command's key. `name` is 0 unless the window has all of the command.
+ */
+struct redis_key {
 	u64 name;
 	u32 len;
 };
 
-BG_INLINE struct redis_get redis_whole_get(const struct bg_window *window, u64 offset)
+BG_INLINE struct redis_key redis_whole_get(const struct bg_window *window, u64 offset)
 {
 	struct redis_header header = redis_whole_header(window, offset + REDIS_GET_HEAD, '$');
 	u64 name = offset + REDIS_GET_HEAD + header.len;
 
 	if (!redis_begins_get(window, offset) || !header.len ||
 	    !bg_window_has(window, name + header.number, "\r\n"))
-		return (struct redis_get){0};
-	return (struct redis_get){name, header.number};
+		return (struct redis_key){0};
+	return (struct redis_key){name, header.number};
 }
 
 /* Most of a cache's traffic is a whole GET, which takes one step. */
 BG_INLINE u32 redis_step(const struct bg_guard *guard, struct bg_stream *stream,
 			 struct bg_window *window)
 {
-	struct redis_get get = {0};
+	struct redis_key get = {0};
 	u32 outcome;
 
 	if (stream->redis.phase == REDIS_AT_COMMAND && redis_begins_get(window, stream->next))

@@ -71,8 +71,9 @@ BG_VERIFIED_ALONE int redis_is_cached(u64 hash)
 BG_INLINE void redis_halt(const struct bg_guard *guard, struct bg_stream *stream)
 {
 	struct bg_halt *halt = bg_element(&halts, guard->row);
+	bool under_way = stream->redis.phase != REDIS_AT_COMMAND || stream->redis.in_transaction;
 
-	stream->redis.spoils_until = ~0ULL;
+	stream->redis.spoils_until = under_way ? ~0ULL : stream->next;
 	if (halt)
 		__sync_fetch_and_add(&halt->raised, 1);
 }

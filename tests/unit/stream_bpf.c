@@ -292,6 +292,8 @@ static void a_diverted_write_that_comes_again_halts_the_guard(void **state)
 	assert_true(still_filters(&connection, BG_PROTOCOL_REDIS));
 	assert_false(run_piece(&connection, 0, end, FLAWLESS));
 	assert_false(still_filters(&connection, BG_PROTOCOL_REDIS));
+	clear_halts();
+	assert_true(still_filters(&connection, BG_PROTOCOL_REDIS));
 	close_connection(&connection);
 }
 

@@ -77,6 +77,14 @@ void serve_streams(u8 protocol, bool deferred)
 	assert_int_equal(listen(listener, 8), 0);
 }
 
+void clear_halts(void)
+{
+	int map = bpf_object__find_map_fd_by_name(object, "halts");
+
+	for (u32 row = 0; row < BG_GUARDS_MAX; row++)
+		assert_int_equal(bpf_map_update_elem(map, &row, &(struct bg_halt){0}, BPF_ANY), 0);
+}
+
 int stop_streams(void **state)
 {
 	set_action(BG_ACTION_OBSERVE, NULL);

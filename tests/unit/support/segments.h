@@ -31,6 +31,8 @@ enum flaw {
 void serve_streams(u8 protocol, bool deferred);
 /* Restricts the HTTP guard to these hosts. The list ends in NULL. */
 void serve_hosts(const char *const *hosts);
+/* As if the sentinels had been restored. */
+void clear_halts(void);
 int stop_streams(void **state);
 
 /* Leaves `server` at -1 if the listener defers. */
