@@ -168,16 +168,41 @@ def test_a_connection_that_breaks_among_the_ranges(host, server):
     lab.wait_until(broken, "a scan to be interrupted", 60)
 
 
-def test_a_table_that_is_rewritten_as_the_scan_begins(host, server):
-    """To the scan's snapshot the new table looks empty, and a first load has no count to go by."""
-    server.sql("CREATE TABLE kept AS TABLE users")
+@pytest.mark.parametrize("options", [column("parts"), query("SELECT id FROM parts")])
+@pytest.mark.parametrize("move", [
+    "TRUNCATE parts; INSERT INTO parts TABLE users",
+    "ALTER TABLE parts DETACH PARTITION part; INSERT INTO spare TABLE part;"
+    "ALTER TABLE parts ATTACH PARTITION spare DEFAULT",
+    "ALTER TABLE parts RENAME TO old; INSERT INTO spare TABLE old;"
+    "ALTER TABLE spare RENAME TO parts",
+], ids=["truncated", "repartitioned", "replaced"])
+def test_rows_that_change_their_table_as_the_scan_begins(host, server, move, options):
+    """To a snapshot from before the move, their new table looks empty."""
+    server.sql("CREATE TABLE parts (LIKE users) PARTITION BY LIST (id);"
+               "CREATE TABLE part PARTITION OF parts DEFAULT; INSERT INTO parts TABLE users;"
+               "CREATE TABLE spare (LIKE users)")
     with contextlib.closing(server.connect(autocommit=False)) as other:
-        with held_load(host, server.url(), *column()) as loading:
-            other.cursor().execute("TRUNCATE users; INSERT INTO users TABLE kept")
+        with held_load(host, server.url(), *options) as loading:
+            other.cursor().execute(move)
         lab.wait_until(lambda: server.value(WAITING), "the scan")
         other.commit()
-    assert "rewritten" in loading.communicate()[1]
-    assert [each["name"] for each in host.status()["filters"]] == ["other"]
+    assert loading.communicate()[1] == ""
+    assert host.absent("users", range(1, 101)) == ["100"]
+
+
+def test_schemas_that_are_swapped_among_the_ranges(host, server):
+    """No lock on a table holds its schema's name. The scan stops where it reads pg_inherits."""
+    server.sql("CREATE SCHEMA live; CREATE TABLE live.users AS TABLE users;"
+               "CREATE SCHEMA next; CREATE TABLE next.users AS TABLE users LIMIT 1")
+    with contextlib.closing(server.connect(autocommit=False)) as other:
+        with held_load(host, server.url(), *column("live.users")) as loading:
+            other.cursor().execute("LOCK pg_inherits")
+        lab.wait_until(lambda: server.value(WAITING), "the scan")
+        other.cursor().execute("ALTER SCHEMA live RENAME TO old; ALTER SCHEMA next RENAME TO live")
+        other.commit()
+    message = loading.communicate()[1]
+    server.sql("DROP SCHEMA live, old CASCADE")
+    assert "schema was renamed" in message
 
 
 def test_hidden_rows_are_an_error(host, server):

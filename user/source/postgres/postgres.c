@@ -25,7 +25,8 @@ static const char find_table_sql[] =
 	"SELECT c.oid, format('%s.%I', c.relnamespace::regnamespace, c.relname),"
 	"  quote_ident(a.attname),"
 	"  EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = c.oid"
-	"    OR srrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))"
+	"    OR srrelid IN (SELECT relid FROM pg_partition_tree(c.oid))),"
+	"  c.relkind IN ('r', 'p') AND has_table_privilege(c.oid, 'SELECT')"
 	" FROM pg_class c LEFT JOIN pg_attribute a"
 	"  ON a.attrelid = c.oid AND a.attname = $2 AND a.attnum > 0"
 	" WHERE c.oid = coalesce(to_regclass(quote_ident($1)),"
@@ -56,6 +57,7 @@ static int take_table(struct bg_source *source, const PGresult *found)
 	if (is_true(found, 3) && options->new_keys == BG_NEW_KEYS_MARKED)
 		return bg_verify_replica(options);
 	postgres->table_oid = (Oid)strtoul(bg_pq.PQgetvalue(found, 0, 0), NULL, 10);
+	postgres->lockable = is_true(found, 4);
 	postgres->table = bg_sql("%s", bg_pq.PQgetvalue(found, 0, 1));
 	postgres->column = bg_sql("%s", bg_pq.PQgetvalue(found, 0, 2));
 	if (postgres->table && postgres->column)

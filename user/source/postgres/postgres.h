@@ -20,6 +20,7 @@ struct bg_postgres {
 	/* Zero for a query. Names are quoted for SQL, and the table's is schema-qualified. */
 	Oid table_oid;
 	char *table, *column;
+	bool lockable; /* a true table, with a grant on the whole of it */
 
 	char *keys; /* for a FROM clause: the table or query, with the one column `key` */
 	Oid type;   /* with domains resolved */

@@ -22,14 +22,13 @@
 
 /* No row if the partitions are so many or so unequal that most of the time would go on planning. */
 static const char extent_sql[] =
-	"WITH RECURSIVE tree (oid) AS (SELECT $1::oid"
+	"WITH RECURSIVE tree (oid) AS (SELECT $1::regclass::oid"
 	"  UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)"
 	" SELECT count(*), max(pages), sum(pages) FROM (SELECT amname,"
 	"   pg_relation_size(c.oid) / current_setting('block_size')::int AS pages"
 	"  FROM tree JOIN pg_class c USING (oid) LEFT JOIN pg_am a ON a.oid = relam"
 	"  WHERE relkind <> 'p') AS heaps"
-	" HAVING every(amname IS NOT DISTINCT FROM 'heap') AND has_table_privilege($1::oid, "
-	"'SELECT')"
+	" HAVING every(amname IS NOT DISTINCT FROM 'heap')"
 	"  AND count(*) <= 256 AND count(*) * max(pages) <= 4 * sum(pages)";
 
 struct ranges {
@@ -66,15 +65,13 @@ int bg_pg_measure(const struct bg_postgres *postgres, struct bg_pg_extent *exten
 {
 	PGconn *connection = postgres->connection;
 	PGresult *plan, *size;
-	char oid[16];
 
 	*extent = (struct bg_pg_extent){0};
 	/* Ranges of row addresses can be scanned since release 14. */
-	if (!postgres->table_oid || bg_pq.PQserverVersion(connection) < 140000)
+	if (bg_pq.PQserverVersion(connection) < 140000)
 		return 0;
-	snprintf(oid, sizeof(oid), "%u", postgres->table_oid);
 	plan = bg_pg_query_keys(connection, postgres, "EXPLAIN SELECT key FROM", "");
-	size = plan ? bg_pg_query(connection, extent_sql, oid, NULL) : NULL;
+	size = plan ? bg_pg_query(connection, extent_sql, postgres->table, NULL) : NULL;
 	if (size && bg_pq.PQntuples(size) && reads_heap(plan))
 		*extent = (struct bg_pg_extent){number_in(size, 0), number_in(size, 1),
 						number_in(size, 2)};

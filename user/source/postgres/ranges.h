@@ -9,7 +9,7 @@ struct bg_pg_extent {
 	u64 heaps, longest, pages;
 };
 
-/* There are no pages if this way of reading does not suit the source. */
+/* There are no pages if this way of reading does not suit the table. */
 int bg_pg_measure(const struct bg_postgres *postgres, struct bg_pg_extent *extent);
 
 /* The source's connection must be in its transaction, and hold the table's lock. */

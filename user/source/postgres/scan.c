@@ -1,4 +1,8 @@
-/* Reading the keys under one snapshot. */
+/*
+ * Reading the keys under one snapshot, which has to be younger than the tables' locks. DDL can put
+ * the rows in another table, partition or file, and to an older snapshot that looks empty.
+ */
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,6 +10,7 @@
 #include "source/postgres/ranges.h"
 #include "source/postgres/values.h"
 
+/* It ends with the length of its extension. */
 #define COPY_HEADER_SIZE 19
 
 /* Without row_security, a policy that would hide rows is an error instead. */
@@ -15,13 +20,12 @@ static const char begin_sql[] =
 	"SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
 
 /*
- * TRUNCATE and ALTER TABLE leave a table that looks empty to older snapshots. pg_class is read
- * under the snapshot, and pg_relation_filenode() tells the present.
+ * No lock holds a schema's name. The cast tells the present, and the catalogs are read under the
+ * snapshot. Taking its first lock on pg_namespace makes the session catch up with any renaming.
  */
-static const char rewritten_sql[] =
-	"SELECT l.relation::regclass FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation"
-	" WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND (c.oid IS NULL OR"
-	"  c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid)))";
+static const char same_table_sql[] =
+	"SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace"
+	" WHERE c.oid = $1::text::regclass AND format('%I.%I', nspname, relname) = $1";
 
 /* A row of text is the integer or \N, and a line feed. */
 static int put_printed_integer(struct bg_sink *sink, const char *row, int len)
@@ -31,6 +35,17 @@ static int put_printed_integer(struct bg_sink *sink, const char *row, int len)
 }
 
 /* A binary row is a count of two bytes and the value. The last has only the count. */
+static int put_binary_row(struct bg_sink *sink, enum bg_pg_form form, const char *row, size_t len,
+			  bool first)
+{
+	size_t skip = 2;
+
+	if (first && len >= COPY_HEADER_SIZE)
+		skip += COPY_HEADER_SIZE +
+			(size_t)be32toh(bg_half_word((const u8 *)row + COPY_HEADER_SIZE - 4));
+	return len > skip ? bg_pg_put_values(sink, form, row + skip, len - skip) : 0;
+}
+
 static int copy_keys(const struct bg_postgres *postgres, struct bg_sink *sink)
 {
 	PGconn *connection = postgres->connection;
@@ -39,16 +54,14 @@ static int copy_keys(const struct bg_postgres *postgres, struct bg_sink *sink)
 	char *row, *sql = bg_sql("COPY (SELECT %s FROM %s) TO STDOUT (FORMAT %s)",
 				 printed ? "key" : bg_pg_expression(postgres->form), postgres->keys,
 				 printed ? "text" : "binary");
-	int len, skip = COPY_HEADER_SIZE + 2, result = sql ? bg_pg_run(connection, sql) : -1;
+	int len, result = sql ? bg_pg_run(connection, sql) : -1;
 	PGresult *ending;
 
 	free(sql);
-	for (; !result && (len = bg_pq.PQgetCopyData(connection, &row, false)) > 0; skip = 2) {
-		if (printed)
-			result = put_printed_integer(sink, row, len);
-		else if (len > skip)
-			result = bg_pg_put_values(sink, postgres->form, row + skip,
-						  (size_t)(len - skip));
+	for (bool first = true; !result && (len = bg_pq.PQgetCopyData(connection, &row, false)) > 0;
+	     first = false) {
+		result = printed ? put_printed_integer(sink, row, len)
+				 : put_binary_row(sink, postgres->form, row, (size_t)len, first);
 		bg_pq.PQfreemem(row);
 	}
 	if (result)
@@ -56,6 +69,8 @@ static int copy_keys(const struct bg_postgres *postgres, struct bg_sink *sink)
 	ending = bg_pq.PQgetResult(connection);
 	if (bg_pq.PQresultStatus(ending) != PGRES_COMMAND_OK)
 		result = bg_pg_fail(connection, ending);
+	else
+		bg_pq.PQclear(bg_pq.PQgetResult(connection)); /* the NULL that ends the command */
 	bg_pq.PQclear(ending);
 	return result;
 }
@@ -74,29 +89,49 @@ int bg_pg_begin(PGconn *connection, const char *snapshot)
 	return result;
 }
 
-/* Takes the locks that keep the tables as they are, and checks that nothing came before them. */
-static int hold_tables(struct bg_source *source)
+static int verify_same_table(const struct bg_postgres *postgres)
+{
+	PGresult *same = bg_pg_query(postgres->connection, same_table_sql, postgres->table, NULL);
+	int result = same ? 0 : -1;
+
+	if (same && !bg_pq.PQntuples(same))
+		result = bg_fail("the table's schema was renamed during the scan; try again");
+	bg_pq.PQclear(same);
+	return result;
+}
+
+/* The first query takes the snapshot, and LOCK is none. */
+static int scan_table(struct bg_source *source, struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = source->handle;
-	PGresult *rewritten = bg_pg_describe(source)
-				      ? NULL
-				      : bg_pg_query(postgres->connection, rewritten_sql, NULL);
-	int result = rewritten ? 0 : -1;
+	char *lock = bg_sql("LOCK TABLE %s IN ACCESS SHARE MODE", postgres->table);
+	struct bg_pg_extent extent;
+	bool failed = !lock || bg_pg_begin(postgres->connection, NULL) ||
+		      bg_pg_run(postgres->connection, lock);
 
-	if (rewritten && bg_pq.PQntuples(rewritten))
-		result = bg_fail("the table was rewritten as the scan began; try again");
-	bg_pq.PQclear(rewritten);
-	return result;
+	free(lock);
+	if (failed || bg_pg_describe(source) || bg_pg_measure(postgres, &extent) ||
+	    (extent.pages ? bg_pg_read_ranges(source, &extent, sink) : copy_keys(postgres, sink)))
+		return -1;
+	return verify_same_table(postgres);
+}
+
+/* Describing the keys takes the locks, and COPY then takes a snapshot of its own. */
+static int scan_query(struct bg_source *source, struct bg_sink *sink)
+{
+	const struct bg_postgres *postgres = source->handle;
+
+	if (bg_pg_run(postgres->connection, "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY") ||
+	    bg_pg_run(postgres->connection, begin_sql) || bg_pg_describe(source))
+		return -1;
+	return copy_keys(postgres, sink);
 }
 
 int bg_pg_scan(struct bg_source *source, struct bg_sink *sink)
 {
 	const struct bg_postgres *postgres = source->handle;
-	struct bg_pg_extent extent;
 
-	if (bg_pg_begin(postgres->connection, NULL) || hold_tables(source) ||
-	    bg_pg_measure(postgres, &extent) ||
-	    (extent.pages ? bg_pg_read_ranges(source, &extent, sink) : copy_keys(postgres, sink)))
+	if (postgres->lockable ? scan_table(source, sink) : scan_query(source, sink))
 		return -1;
 	return bg_pg_run(postgres->connection, "COMMIT");
 }
