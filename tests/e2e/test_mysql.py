@@ -4,7 +4,7 @@ import pytest
 
 import lab
 from lab import mariadb
-from lab.sources import EDGES, column, counts, load, query, start_load
+from lab.sources import EDGES, column, counts, held_load, load, query, start_load
 
 PASSWORD = "hunter2"
 
@@ -73,6 +73,8 @@ def test_bad_input(host, server):
         (query("SELECT 50000 - seq FROM seq_1_to_60000"), "out of range"),
         (query("WITH RECURSIVE n AS (SELECT 1 AS i UNION SELECT i + 1 FROM n WHERE i < 5000)"
                " SELECT i FROM n"), "incomplete"),
+        (query("WITH RECURSIVE n AS (SELECT 1 AS i UNION SELECT i + 1 FROM n"
+               " WHERE i < 5000 AND CONCAT(i, 'warns') > 0) SELECT i FROM n"), "incomplete"),
     ]:
         assert cause in host.refused("load", "users", server.url(), *options)
     assert "connect" in host.refused("load", "users", "mariadb://127.0.0.1:1/shop", *column())
@@ -88,6 +90,32 @@ def test_a_connection_that_breaks_halfway(host, server):
         "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'"), "the scan")[0])
     assert "MySQL: " in loading.communicate()[1] and loading.returncode == 2
     assert host.filter("users")["keys"] == 99
+
+
+def test_a_lost_session_is_not_resumed_without_its_settings(host, server, tmp_path):
+    (tmp_path / "my.cnf").write_text("[client]\nreconnect = 1\n")
+    url = server.url(f"reader:{PASSWORD}%40%2F") + f"?defaults-file={tmp_path}/my.cnf"
+    with held_load(host, url, *column()) as loading:
+        server.sql("SET GLOBAL sql_select_limit = 10; KILL USER reader")
+        lab.wait_until(lambda: not server.sql("SELECT 1 FROM information_schema.processlist"
+                                              " WHERE user = 'reader'"), "the session to end")
+    message = loading.communicate()[1]
+    server.sql("SET GLOBAL sql_select_limit = DEFAULT")
+    assert "MySQL: " in message, host.filter("users")["keys"]
+
+
+def test_an_option_file_does_not_lead_to_another_server(host, server, tmp_path):
+    path = tmp_path / "my.cnf"
+    with mariadb.Server(host, port=3307) as other:
+        other.sql("CREATE TABLE users AS SELECT 1 AS id")
+        path.write_text(f"[client]\nhost = 127.0.0.1\nport = {other.port}\n")
+        assert load(host, f"mysql://root@/shop?socket={server.socket}&defaults-file={path}",
+                    *column())["keys"] == 99
+        url = f"mysql://root@localhost:{server.port}/shop?defaults-file={path}"
+        path.write_text(f"[client]\nsocket = {other.socket}\n")
+        assert load(host, url, *column())["keys"] == 99
+        path.write_text(f"[client]\nsocket = {other.socket}\nprotocol = tcp\n")
+        assert "127.0.0.1" in host.refused("load", "users", url, *column())
 
 
 def test_a_replica_serves_only_keys_that_do_not_change(host, server):

@@ -83,22 +83,37 @@ static void refuse_local_files(MYSQL *connection)
 	bg_my.mysql_options(connection, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0});
 }
 
+/* The client reads any word after `protocol` in an option file as "choose for yourself". */
+static int verify_route(const MYSQL *connection, const struct bg_mysql_url *url)
+{
+	if (!url->port || url->parts[BG_MYSQL_SOCKET] || !connection->unix_socket)
+		return 0;
+	return bg_fail("`protocol` in an option file leads to %s instead of the URL's port; write "
+		       "the host as 127.0.0.1",
+		       connection->unix_socket);
+}
+
 static int log_in(MYSQL *connection, const struct bg_mysql_url *url)
 {
 	char *const *parts = url->parts;
+	/* A host from an option file would win over the URL's socket. */
+	const char *host = !parts[BG_MYSQL_HOST] && parts[BG_MYSQL_SOCKET] ? "localhost"
+									   : parts[BG_MYSQL_HOST];
 
 	/* The client would pass over it in silence. */
 	if (parts[BG_MYSQL_DEFAULTS_FILE] && access(parts[BG_MYSQL_DEFAULTS_FILE], R_OK))
 		return bg_fail_errno("cannot read %s", parts[BG_MYSQL_DEFAULTS_FILE]);
 	set_options(connection, url);
 	refuse_local_files(connection);
-	if (!bg_my.mysql_real_connect(connection, parts[BG_MYSQL_HOST], parts[BG_MYSQL_USER],
+	if (!bg_my.mysql_real_connect(connection, host, parts[BG_MYSQL_USER],
 				      parts[BG_MYSQL_PASSWORD], parts[BG_MYSQL_DATABASE], url->port,
 				      parts[BG_MYSQL_SOCKET], 0))
 		return bg_mysql_fail(connection);
 	refuse_local_files(connection); /* again, after the option files */
+	/* A new session would lack the settings that keep a scan whole. */
+	bg_my.mysql_options(connection, MYSQL_OPT_RECONNECT, &(my_bool){false});
 	probe_when_idle(bg_my.mysql_get_socket(connection));
-	return verify_tls(connection, url);
+	return verify_route(connection, url) ? -1 : verify_tls(connection, url);
 }
 
 MYSQL *bg_mysql_connect(const char *text)

@@ -19,8 +19,9 @@ static const char *const settings[] = {
 	"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
 };
 
-/* Each is known to some servers only. The last makes a Galera node catch up before it reads. */
+/* Not every server allows each. The last makes a Galera node catch up before it reads. */
 static const char *const optional_settings[] = {
+	"SET max_error_count = 65535", /* or 64 warnings hide the one that a result was cut short */
 	"SET max_statement_time = 0",
 	"SET max_execution_time = 0",
 	"SET wsrep_sync_wait = 1",
