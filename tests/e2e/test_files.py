@@ -52,6 +52,9 @@ TABLES = {
     "blank rows": table(end="\n\n,,\n  \n"),
     "titles": 'Report: "every user, 2024\n\nsep=;\nMade on;Monday;;\n' + table(";"),
     "header's case": table().replace("user", " USER"),
+    "a wrapped name": table().replace("n,user", '"No.\n(old, new)",user'),
+    "wrapped names": 'm,"No.\n\nold",user,note\n' + each("1,2,{},\n"),
+    "a title's open quote": '"Report\n' + table(field='"{}"'),
     "a like name": table().replace("n,user", "User,user"),
     "awkward neighbours": table().replace("Paris", '"Paris, ""Texas""\r\n\r\n7,bob,x"'),
     "a stray quote": table().replace("Paris", '5" disk'),
@@ -98,6 +101,9 @@ def test_a_key_that_reads_in_two_ways_passes_in_both(host, tmp_path):
     host.bloomgate("load", "users", saved(tmp_path, 'n,k\n1, leading\n2,"""quoted"""\n3,"a,b"\n'),
                    "--column", "k", *EXACT)
     assert host.absent("users", [" leading", '"quoted"', "a,b", "a"]) == ["a"]
+    host.bloomgate("load", "users", saved(tmp_path, '"Name, full",k\n1, leading\n'),
+                   "--column", "k", *EXACT)
+    assert host.absent("users", [" leading", "leading"]) == []
 
 
 def test_saved_integers(host):
@@ -149,6 +155,18 @@ def test_threads_report_the_first_bad_line(host, tmp_path):
         assert f"line {first}: the key 'bad'" in host.refused(
             "load", "users", saved(tmp_path, lab.lines(f"{n:>7}" for n in numbers)),
             "--key-type", "int")
+
+
+def test_an_included_zone_leaves_the_origin_to_its_own_file(host, tmp_path):
+    zones = {name: f"{name}.test. 60 SOA a. b. 1 2 3 4 5\n{name}{name} A 192.0.2.1\n"
+             for name in "abcd"}
+    for name in "bc":
+        (tmp_path / name).write_text(zones[name])
+    for text, names in ((f"{zones['a']}$INCLUDE b\n$INCLUDE c\n{zones['d']}", "abcd"),
+                        ("$INCLUDE b\n$INCLUDE c\n", "bc")):
+        load(host, saved(tmp_path, text), "--key-type", "dns")
+        assert host.absent("users", [*(f"{n}{n}.{n}.test" for n in names), "x.c.test"]) == [
+            "x.c.test"]
 
 
 def test_a_file_that_could_be_misread_is_refused(host, tmp_path):

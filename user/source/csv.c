@@ -10,13 +10,22 @@
 
 #define TITLE_LINES_MAX 100
 #define ROW_MAX_MIB 16
+#define DELIMITERS ",;\t|"
 
 /* A line as it reads with one delimiter. */
 struct header {
 	const char *column;
 	u8 delimiter;
+	bool continued; /* it begins inside quotes */
 	u32 fields, key_field;
 	u32 matches, likeness; /* of the fields that are most like the column's name */
+};
+
+/* A row at the top as it reads with one delimiter, where a quoted name may take several lines. */
+struct top_row {
+	struct header header;
+	struct csv_parser parser;
+	bool open; /* its last line ended inside quotes */
 };
 
 /* The row being read. */
@@ -33,6 +42,7 @@ struct table {
 	bool verbatim;
 	struct header header;
 	bool padded; /* spaces only line the fields up; otherwise they may be a part of a key */
+	struct top_row top_rows[sizeof(DELIMITERS) - 1];
 	u32 title_lines;
 	char widest_title[120];
 	struct bg_row_detector detector;
@@ -74,6 +84,46 @@ static struct header read_header(const char *column, u8 delimiter, const void *l
 	return header;
 }
 
+static void end_top_row(int terminator, void *top)
+{
+	((struct top_row *)top)->open = false;
+}
+
+/* The line as the rest of the row above if that makes a header, and otherwise on its own. */
+static struct header read_top_row(struct top_row *top, const char *column, u8 delimiter,
+				  const void *line, size_t len)
+{
+	bool continued = top->open;
+
+	if (!continued) {
+		top->header = (struct header){.column = column, .delimiter = delimiter};
+		csv_free(&top->parser);
+		csv_init(&top->parser, CSV_STRICT | CSV_REPALL_NL);
+		csv_set_delim(&top->parser, delimiter);
+	}
+	top->open = csv_parse(&top->parser, line, len, take_name, NULL, top) == len;
+	continued &= top->open;
+	if (top->open)
+		csv_parse(&top->parser, "\n", 1, take_name, end_top_row, top);
+	if (!continued || !top->header.matches)
+		return read_header(column, delimiter, line, len);
+	top->header.continued = true;
+	top->header.fields += top->open;
+	return top->header;
+}
+
+static bool is_padded(const struct header *header, const u8 *line, size_t len)
+{
+	bool quoted = header->continued;
+
+	for (size_t i = 0; i + 1 < len; i++) {
+		quoted ^= line[i] == '"';
+		if (!quoted && line[i] == header->delimiter && line[i + 1] == ' ')
+			return true;
+	}
+	return false;
+}
+
 static int fail_no_header(const struct table *table)
 {
 	if (!table->title_lines)
@@ -90,8 +140,9 @@ static int seek_header(struct table *table, const void *line, size_t len)
 
 	if (bg_verify_text(line, len))
 		return -1;
-	for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-		struct header header = read_header(best->column, (u8)*delimiter, line, len);
+	for (size_t i = 0; i < BG_COUNT(table->top_rows); i++) {
+		struct header header = read_top_row(&table->top_rows[i], best->column,
+						    (u8)DELIMITERS[i], line, len);
 
 		if (!header.matches == !best->matches ? header.fields > best->fields
 						      : header.matches)
@@ -106,7 +157,7 @@ static int seek_header(struct table *table, const void *line, size_t len)
 		return bg_fail("%u columns are named '%s'; rename the others", best->matches,
 			       best->column);
 	csv_set_delim(&table->parser, best->delimiter);
-	table->padded = memmem(line, len, (u8[]){best->delimiter, ' '}, 2);
+	table->padded = is_padded(best, line, len);
 	return 0;
 }
 
@@ -276,5 +327,7 @@ int bg_read_csv(int fd, const char *name, const char *column, bool verbatim, str
 	if (!result && finish(&table))
 		result = bg_fail("%s: %s", name, bloomgate_error());
 	csv_free(&table.parser);
+	for (size_t i = 0; i < BG_COUNT(table.top_rows); i++)
+		csv_free(&table.top_rows[i].parser);
 	return result;
 }

@@ -19,9 +19,22 @@
 struct zone_file {
 	const char *label;
 	struct bg_sink *sink;
-	u8 inferred[BG_DNS_NAME_MAX + 1]; /* the origin, while it is taken from the last SOA */
+	struct inference *included;
 	bool failed;
 };
+
+/* A scanner's data. That of an included file begins with the includer's. */
+struct inference {
+	struct zone_file *file;
+	const zs_scanner_t *scanner;
+	struct inference *earlier;
+	u8 origin[BG_DNS_NAME_MAX + 1]; /* while it is taken from the last SOA */
+};
+
+static struct zone_file *file_of(const zs_scanner_t *scanner)
+{
+	return ((const struct inference *)scanner->process.data)->file;
+}
 
 static char *spell_name(char *to, const u8 *name)
 {
@@ -53,13 +66,23 @@ static char *spell_soa(char *to, const char *limit, const zs_scanner_t *scanner)
 	return to;
 }
 
-static void infer_origin(struct zone_file *file, zs_scanner_t *scanner)
+static int infer_origin(struct zone_file *file, zs_scanner_t *scanner)
 {
-	if (memcmp(scanner->zone_origin, file->inferred, scanner->zone_origin_length) != 0)
-		return;
+	struct inference *inference = scanner->process.data;
+
+	if (memcmp(scanner->zone_origin, inference->origin, scanner->zone_origin_length) != 0)
+		return 0;
+	if (inference->scanner != scanner) {
+		inference = malloc(sizeof(*inference));
+		if (!inference)
+			return bg_fail_errno("cannot hold the zones");
+		*inference = (struct inference){file, scanner, .earlier = file->included};
+		scanner->process.data = file->included = inference;
+	}
 	scanner->zone_origin_length = scanner->r_owner_length;
 	memcpy(scanner->zone_origin, scanner->r_owner, scanner->r_owner_length);
-	memcpy(file->inferred, scanner->r_owner, scanner->r_owner_length);
+	memcpy(inference->origin, scanner->r_owner, scanner->r_owner_length);
+	return 0;
 }
 
 static int put_record(struct zone_file *file, zs_scanner_t *scanner)
@@ -74,7 +97,8 @@ static int put_record(struct zone_file *file, zs_scanner_t *scanner)
 	end = spell_name(line, scanner->r_owner);
 	if (is_soa) {
 		end = spell_soa(end, line + sizeof(line), scanner);
-		infer_origin(file, scanner);
+		if (infer_origin(file, scanner))
+			return -1;
 	} else if (bg_record_type_matters(scanner->r_type)) {
 		end += sprintf(end, " TYPE%u", scanner->r_type);
 	}
@@ -83,7 +107,7 @@ static int put_record(struct zone_file *file, zs_scanner_t *scanner)
 
 static void stop(zs_scanner_t *scanner, const char *cause)
 {
-	struct zone_file *file = scanner->process.data;
+	struct zone_file *file = file_of(scanner);
 
 	if (!file->failed)
 		bg_set_error("%s, line %lu: %s",
@@ -95,7 +119,7 @@ static void stop(zs_scanner_t *scanner, const char *cause)
 
 static void on_record(zs_scanner_t *scanner)
 {
-	if (put_record(scanner->process.data, scanner))
+	if (put_record(file_of(scanner), scanner))
 		stop(scanner, bloomgate_error());
 }
 
@@ -127,6 +151,7 @@ static int scan_text(const struct bg_options *options, struct zone_file *file, c
 	const char *origin = options->origin;
 	struct bg_path path = bg_path("%s", options->source);
 	zs_scanner_t *scanner = malloc(sizeof(*scanner));
+	struct inference inference = {file, scanner, .origin = NO_ORIGIN_WIRE};
 
 	if (!scanner ||
 	    zs_init(scanner, origin ? origin : NO_ORIGIN, BG_DNS_CLASS_IN, DEFAULT_TTL)) {
@@ -137,17 +162,19 @@ static int scan_text(const struct bg_options *options, struct zone_file *file, c
 	free(scanner->path);
 	scanner->path = strdup(dirname(path.text));
 	if (zs_set_input_string(scanner, text, len) ||
-	    zs_set_processing(scanner, on_record, on_error, file) || zs_parse_all(scanner))
+	    zs_set_processing(scanner, on_record, on_error, &inference) || zs_parse_all(scanner))
 		on_error(scanner);
 	zs_deinit(scanner);
 	free(scanner);
+	for (struct inference *each; (each = file->included); free(each))
+		file->included = each->earlier;
 	return file->failed ? -1 : 0;
 }
 
 int bg_read_zone(FILE *input, const char *name, const struct bg_options *options,
 		 struct bg_sink *sink)
 {
-	struct zone_file file = {name, sink, NO_ORIGIN_WIRE, false};
+	struct zone_file file = {.label = name, .sink = sink};
 	char *text = NULL;
 	size_t len = 0;
 	int result = read_text(input, name, &text, &len) ||
