@@ -75,7 +75,38 @@ BG_VERIFIED_ALONE u64 http_key_bit(const struct bg_key *key, u64 len)
 {
 	u64 stem = http_stem_len(key, len);
 
-	return key ? 1ULL << bg_except_print(key->bytes, bg_opaque(BG_MIN(stem, len))) % 64 : ~0ULL;
+	stem = BG_MIN(stem, len);
+	/* A UUID begins alike with and without hyphens. */
+	if (stem == 32 || stem == 36)
+		stem = 8;
+	return key ? 1ULL << bg_except_print(key->bytes, bg_opaque(stem)) % 64 : ~0ULL;
+}
+
+/* Whether no server takes the path for another. An absolute URL has a colon. */
+BG_VERIFIED_ALONE int http_is_normal(const struct bg_text *path, u64 len)
+{
+	for (u64 at = 0; path && at <= BG_TEXT_MAX; at += 8) {
+		u64 word = bg_word(path->bytes + at), slashes = bg_bytes_equal(word, '/');
+		u64 odd = ((http_plain_bytes(word) | slashes) ^ BG_EACH(0x80)) |
+			  (slashes & bg_bytes_in(bg_word(path->bytes + at + 1), '.', '/'));
+
+		if (odd || at + 8 >= len)
+			return at + bg_first_byte(odd) >= len;
+	}
+	return false;
+}
+
+/* The bits of the keys that a write to the path may create. */
+BG_INLINE u64 http_written_keys(const struct bg_pattern *pattern, const struct bg_text *path,
+				u32 len, u32 outcome)
+{
+	if (outcome == BG_MAYBE)
+		return 0;
+	if ((outcome > BG_OBSERVED && outcome != BG_NO_PATTERN) || !http_is_normal(path, len))
+		return ~0ULL;
+	return outcome == BG_NO_PATTERN
+		       ? 0
+		       : http_key_bit(bg_key_in(pattern, path), bg_key_len(pattern, len));
 }
 
 /* A write is over once the server has replied, which is plain only while requests take turns. */
@@ -99,11 +130,7 @@ BG_INLINE u32 http_path_named(const struct bg_guard *guard, struct bg_stream *st
 
 	http_request_arrives(stream, window);
 	if (!stream->http.reads) {
-		if (outcome <= BG_OBSERVED)
-			stream->writes.keys |=
-				http_key_bit(bg_key_in(pattern, path), bg_key_len(pattern, len));
-		else if (outcome != BG_MAYBE && outcome != BG_NO_PATTERN)
-			stream->writes.keys = ~0ULL;
+		stream->writes.keys |= http_written_keys(pattern, path, len, outcome);
 		return BG_OTHER_COMMAND;
 	}
 	if (outcome > BG_OBSERVED)

@@ -99,6 +99,22 @@ def test_a_read_pipelined_behind_a_write_finds_its_row(host, client, users, list
     assert host.guard()["outcomes"]["pipelined"] == 1
 
 
+@pytest.mark.parametrize("key_type, written, read", [
+    ("int", "http://shop/users/500000", "500000"), ("int", "/users//500000", "500000"),
+    ("int", "/users/./500000", "500000"), ("int", "/%75sers/500000", "500000"),
+    ("bytes", "/users/%62ob", "bob"),
+    ("uuid", "/users/" + "5" * 32, "55555555-5555-5555-5555-555555555555")])
+def test_a_pipelined_write_counts_in_any_spelling(host, client, key_type, written, read):
+    host.load("users", ["7" * (32 if key_type == "uuid" else 1)], "--key-type", key_type,
+              "--capacity", "1M")
+    nginx.start(host, SERVER4, locations="location / { return 404 $request_uri; }")
+    nginx.attach(host, "--except", "me")
+    browser, path = nginx.Client(client), f"/users/{read}"
+    assert b"!" in browser.raw(request(path))[2]
+    browser.sock.sendall(request(written, "PUT") + request(path))
+    assert [browser.reply()[2] for _ in range(2)][1] == path.encode()
+
+
 @pytest.mark.parametrize("listen", ["", "deferred"])
 def test_answered_writes_leave_a_connection_filtered(host, client, users, listen):
     nginx.start(host, SERVER4, listen=listen)
