@@ -46,7 +46,11 @@ BG_INLINE void bg_settle(const struct bg_framing *framing, u32 outcome)
 	struct bg_work *work = framing->work;
 	bool diverts = outcome == BG_DIVERTED;
 
-	if (outcome == BG_NO_OUTCOME || framing->stream->next <= framing->stream->counted)
+	if (outcome == BG_NO_OUTCOME)
+		return;
+	/* It was settled before there was a socket, which may yet take this copy of a write. */
+	if (framing->stream->next <= framing->stream->counted &&
+	    !(diverts && work->window.edit.offset >= work->segment.start))
 		return;
 	if ((outcome <= BG_OBSERVED || diverts) &&
 	    !bg_is_client(guard, &work->segment.packet.source))

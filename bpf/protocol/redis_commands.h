@@ -38,6 +38,7 @@ enum redis_command {
 	REDIS_EXEC,
 	REDIS_RESET,
 	REDIS_REMOVES, /* now or later */
+	REDIS_MOVES,   /* may store under its first two arguments */
 };
 
 /* clang-format off */
@@ -57,11 +58,10 @@ enum redis_command {
 	IS(STORES_NOTHING, "hget") IS(STORES_NOTHING, "hmget") IS(STORES_NOTHING, "hgetall")       \
 	IS(STORES_NOTHING, "ping") IS(STORES_NOTHING, "echo") IS(STORES_NOTHING, "auth")           \
 	IS(STORES_NOTHING, "keys") IS(STORES_NOTHING, "publish") IS(STORES_NOTHING, "subscrib")    \
-	IS(STORES_ANYWHERE, "rename") IS(STORES_ANYWHERE, "renamenx") IS(STORES_ANYWHERE, "copy")  \
-	IS(STORES_ANYWHERE, "smove") IS(STORES_ANYWHERE, "lmove") IS(STORES_ANYWHERE, "blmove")    \
-	IS(STORES_ANYWHERE, "rpoplpus") IS(STORES_ANYWHERE, "brpoplpu")                            \
-	IS(STORES_ANYWHERE, "bitop") IS(STORES_ANYWHERE, "sort") IS(STORES_ANYWHERE, "georadiu")   \
-	IS(STORES_ANYWHERE, "msetex")
+	IS(MOVES, "rename") IS(MOVES, "renamenx") IS(MOVES, "copy") IS(MOVES, "smove")             \
+	IS(MOVES, "lmove") IS(MOVES, "blmove") IS(MOVES, "rpoplpus") IS(MOVES, "brpoplpu")         \
+	IS(MOVES, "bitop") IS(MOVES, "xgroup") IS(STORES_ANYWHERE, "sort")                         \
+	IS(STORES_ANYWHERE, "georadiu") IS(STORES_ANYWHERE, "msetex")
 /* clang-format on */
 
 BG_VERIFIED_ALONE u32 redis_command_named(u64 name, u64 len)
@@ -111,6 +111,8 @@ BG_INLINE u32 redis_role(const struct bg_redis *redis)
 		return index > 2 && index - 3 < redis->operand ? REDIS_LONE_KEY : REDIS_IGNORED;
 	case REDIS_STORES_ANYWHERE:
 		return REDIS_LONE_KEY;
+	case REDIS_MOVES:
+		return index <= 2 ? REDIS_LONE_KEY : REDIS_IGNORED;
 	case REDIS_REMOVES:
 		return REDIS_REMOVED_KEY;
 	case REDIS_OTHER:

@@ -200,6 +200,26 @@ def test_a_write_that_cannot_be_diverted_halts_the_guard(served, app, split):
     assert (served.ask("GET", filler), app.ask("GET", "user:5000")) == (bulk("evil"), NIL)
 
 
+def test_reads_after_a_halt_do_not_halt_the_guard_again(host, served, app):
+    request = command("DEL", served.filler_keys()[3])
+    app.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app.sock.sendall(request[:-4])
+    assert (app.raw(request[-4:]), app.ask("GET", "user:5000")) == (b":1\r\n", NIL)
+    redis.attach(host)
+    assert app.ask("GET", "user:5000") == SENTINEL
+
+
+def test_a_member_that_is_spelt_like_a_filler_key_is_left_alone(served, app):
+    filler = served.filler_keys()[0]
+    app.ask("SADD", "a", filler)
+    assert app.ask("SMOVE", "a", "b", filler) == b":1\r\n"
+
+
+def test_a_stream_that_a_group_creates_passes(app):
+    assert app.ask("XGROUP", "CREATE", "user:5000", "group", "$", "MKSTREAM") == OK
+    assert app.ask("GET", "user:5000").startswith(b"-WRONGTYPE")
+
+
 @pytest.fixture
 def text_app(host, client, served):
     """With text keys, whose fillers begin at 8 bytes and cannot be guessed."""

@@ -47,18 +47,29 @@ static void say_fetch(u8 protocol, bool absent)
 	say(protocol == BG_PROTOCOL_REDIS ? "\r\n" : " HTTP/1.1\r\nHost: a\r\n\r\n");
 }
 
+/* Their names and values lie on both sides of what the framer takes in one step. */
+static void say_headers(void)
+{
+	for (u32 count = random_below(random_below(4) ? 3 : 40); count; count--)
+		say("X%0*d:%s%*s\r\n", (int)random_below(60), 0, random_below(8) ? " " : "\t",
+		    (int)random_below(random_below(8) ? 40 : 600), "GET /users/42 HTTP/1.1");
+}
+
 static void say_decoy(u8 protocol)
 {
 	const char *decoy = protocol == BG_PROTOCOL_REDIS ? ABSENT_GET : ABSENT_REQUEST;
 	size_t count = 1 + random_below(random_below(8) ? 3 : 200), len = count * strlen(decoy);
 	bool chunked = random_below(2);
 
-	if (protocol == BG_PROTOCOL_REDIS)
+	if (protocol == BG_PROTOCOL_REDIS) {
 		say("*3\r\n$3\r\nSET\r\n$6\r\nuser:1\r\n$%zu\r\n", len);
-	else if (chunked)
-		say("PUT /users/1 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%zx\r\n", len);
-	else
-		say("PUT /users/1 HTTP/1.1\r\nContent-Length: %zu\r\n\r\n", len);
+	} else {
+		say("PUT /users/1 HTTP/1.1\r\n");
+		say_headers();
+		say(chunked ? "Transfer-Encoding: chunked\r\n\r\n%zx\r\n"
+			    : "Content-Length: %zu\r\n\r\n",
+		    len);
+	}
 	while (count--)
 		say("%s", decoy);
 	if (protocol == BG_PROTOCOL_REDIS || chunked)
@@ -275,20 +286,39 @@ static void only_listed_hosts_are_edited(void **state)
 	close_connection(&connection);
 }
 
-/* The socket may take the second copy, which goes by unedited. */
-static void a_diverted_write_that_comes_again_halts_the_guard(void **state)
+/* Returns a connection that has sent one write of a filler key. */
+static struct connection divert_a_write(bool deferred)
 {
 	struct connection connection;
-	u32 end;
 
-	serve_streams(BG_PROTOCOL_REDIS, false);
+	serve_streams(BG_PROTOCOL_REDIS, deferred);
 	connection = open_connection(false);
 	talk.len = 0;
 	say("*3\r\n$3\r\nSET\r\n$6\r\nuser:%c", STREAM_FILLER);
 	talk.edited[talk.len - 1] = BG_DIVERSION;
 	say("\r\n$1\r\na\r\n");
-	end = talk.len;
-	assert_true(run_piece(&connection, 0, end, FLAWLESS));
+	assert_true(run_piece(&connection, 0, talk.len, FLAWLESS));
+	return connection;
+}
+
+/* The first copy never reached the listener, and another segment made the socket. */
+static void a_write_from_before_the_socket_is_diverted_again(void **state)
+{
+	struct connection connection = divert_a_write(true);
+
+	assert_int_equal(send(connection.client, talk.sent, 1, 0), 1);
+	accept_connection(&connection);
+	assert_true(run_piece(&connection, 1, talk.len, FLAWLESS));
+	assert_true(still_filters(&connection, BG_PROTOCOL_REDIS));
+	close_connection(&connection);
+}
+
+/* The socket may take the second copy, which goes by unedited. */
+static void a_diverted_write_that_comes_again_halts_the_guard(void **state)
+{
+	struct connection connection = divert_a_write(false);
+	u32 end = talk.len;
+
 	assert_true(still_filters(&connection, BG_PROTOCOL_REDIS));
 	assert_false(run_piece(&connection, 0, end, FLAWLESS));
 	assert_false(still_filters(&connection, BG_PROTOCOL_REDIS));
@@ -311,6 +341,8 @@ int main(void)
 		for_each_framer(a_request_before_the_socket_is_edited),
 		cmocka_unit_test_teardown(unknown_redis_passes, stop_streams),
 		cmocka_unit_test_teardown(a_diverted_write_that_comes_again_halts_the_guard,
+					  stop_streams),
+		cmocka_unit_test_teardown(a_write_from_before_the_socket_is_diverted_again,
 					  stop_streams),
 		cmocka_unit_test_teardown(ambiguous_http_passes, stop_streams),
 		cmocka_unit_test_teardown(only_listed_hosts_are_edited, stop_streams),
