@@ -21,7 +21,7 @@ struct redis_skim {
 	u32 key_type, pattern;
 	u64 ends[REDIS_SKIM_MAX];
 	u64 hashes[REDIS_SKIM_MAX], cached_hashes[REDIS_SKIM_MAX];
-	struct bg_block blocks[REDIS_SKIM_MAX];
+	u32 blocks[REDIS_SKIM_MAX];
 };
 
 /* The length of a SET's or SETEX's count and name; 0 for any other command. */
@@ -125,31 +125,44 @@ BG_VERIFIED_ALONE int redis_skim_command(struct redis_skim *skim, const struct b
 	return true;
 }
 
-BG_VERIFIED_ALONE int redis_skim_blocks(struct redis_skim *skim, const struct bg_shape *shape)
+/* Brings an element into the cache. The shorter the loop, the more of these wait at once. */
+BG_INLINE void redis_skim_touch(void *map, u32 index)
 {
-	if (!skim || !shape)
-		return 0;
-	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
-		struct bg_spot spot = bg_spot(shape, skim->hashes[i], 0);
+	const u32 *element = bg_element(map, index);
 
-		skim->held |= bg_block_holds(&skim->blocks[i], spot, BG_READ(shape->per_block))
+	if (element)
+		bg_opaque(BG_READ(*element));
+}
+
+BG_VERIFIED_ALONE int redis_skim_blocks(struct redis_skim *skim, const struct bg_shape *shape,
+					u32 slot)
+{
+	void *bitmap = bg_element(&bitmaps, slot);
+
+	if (!skim || !shape || !bitmap)
+		return 0;
+	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
+		skim->blocks[i] = bg_spot(shape, skim->hashes[i], 0).block;
+	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
+		redis_skim_touch(bitmap, skim->blocks[i]);
+	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
+		const struct bg_block *block = bg_map_block(bitmap, skim->blocks[i]);
+
+		if (!block)
+			return 0;
+		skim->held |= bg_block_holds(block, bg_spot(shape, skim->hashes[i], 0),
+					     BG_READ(shape->per_block))
 			      << i;
 	}
 	return 0;
 }
 
-/* The first loop only brings the buckets into the cache. */
 BG_VERIFIED_ALONE int redis_skim_remember(const struct redis_skim *skim)
 {
 	if (!skim)
 		return 0;
-	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
-		const struct bg_cached *bucket =
-			bg_element(&cached, bg_cached_bucket(skim->cached_hashes[i]));
-
-		if (bucket)
-			bg_opaque(BG_READ(bucket->prints[0]));
-	}
+	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
+		redis_skim_touch(&cached, bg_cached_bucket(skim->cached_hashes[i]));
 	for (u32 i = 0; i < REDIS_SKIM_MAX; i++)
 		if ((BG_READ(skim->sets) & BG_READ(skim->held)) >> i & 1)
 			redis_remember(skim->cached_hashes[i], 0);
@@ -188,15 +201,7 @@ BG_VERIFIED_ALONE int redis_skim(const struct bg_guard *guard, const struct bg_s
 	/* A pipeline of many kinds of key is not worth trying again. */
 	if (skim->count < 2)
 		skim->until = window->end;
-	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
-		const struct bg_block *block =
-			bg_map_block(view.bitmap, bg_spot(shape, skim->hashes[i], 0).block);
-
-		if (!block)
-			return 0;
-		skim->blocks[i] = *block;
-	}
-	redis_skim_blocks(skim, shape);
+	redis_skim_blocks(skim, shape, view.slot);
 	return skim->sets & skim->held ? redis_skim_remember(skim) : 0;
 }
 
