@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 SONAME := libbloomgate.so.0
 BUILD ?= build
 CLANG ?= clang
@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 JOBS := -j$(shell nproc)
 
 # Database clients are opened when a source needs them: linking them would slow every command.
-LINKED := libbpf libmnl jansson sqlite3 libzscanner libevent libevent_pthreads inih hiredis
+LINKED := libbpf libmnl jansson sqlite3 libzscanner libevent inih hiredis
 OPENED := libpq libmariadb
 CPU := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 ARCH ?= $(if $(filter aarch64,$(CPU)),arm64,x86)

@@ -99,7 +99,7 @@ BG_INLINE struct bg_stream *bg_stream_before_socket(const struct bg_guard *guard
 	if (bpf_ntohl(work->segment.tcp.seq) == start && work->segment.len > opening->counted)
 		opening->counted = work->segment.len;
 	work->received = 0;
-	work->window.sent = 0;
+	work->window.sent = work->window.replying = 0;
 	return bg_stream_begin(guard, work, start);
 }
 
@@ -138,6 +138,7 @@ BG_INLINE struct bg_stream *bg_stream_of(const struct bg_guard *guard, struct bg
 		return NULL;
 	work->received = BG_READ(tcp->bytes_received);
 	work->window.sent = tcp->data_segs_out;
+	work->window.replying = bpf_ntohl(work->segment.tcp.ack_seq) != tcp->snd_nxt;
 	stream = bpf_sk_storage_get(&streams, socket, NULL, 0);
 	return stream ? stream : bg_stream_adopt(guard, work, socket, tcp);
 }

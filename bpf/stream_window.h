@@ -24,6 +24,7 @@ struct bg_window {
 	struct bg_edit edit;
 	u32 held;      /* an outcome that stands unless the rest of the segment casts doubt on it */
 	u32 sent;      /* data segments, by the server so far */
+	bool replying; /* the client had not received all of them */
 	u32 token_len; /* passed through here, where the verifier does not follow each value */
 	u8 bytes[BG_WINDOW + sizeof(struct bg_text)] __attribute__((aligned(8)));
 };

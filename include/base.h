@@ -14,7 +14,7 @@ typedef __s64 s64;
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "keys are read as little-endian words");
 
-/* Raised whenever a pinned structure, the hash or a key rule changes. */
+/* Raised whenever pinned bytes would change their meaning: a structure, the hash or a key rule. */
 #define BG_LAYOUT 1
 
 #define BG_INLINE static inline __attribute__((always_inline, unused))

@@ -113,9 +113,10 @@ BG_INLINE u64 http_written_keys(const struct bg_pattern *pattern, const struct b
 BG_INLINE void http_request_arrives(struct bg_stream *stream, const struct bg_window *window)
 {
 	struct bg_http_writes *writes = &stream->writes;
-	u32 sent = stream->next <= stream->counted ? 1 : window->sent + 1;
+	bool replayed = stream->next <= stream->counted; /* it came before any reply */
+	u32 sent = replayed ? 1 : window->sent + 1;
 
-	if (writes->sent == sent)
+	if (writes->sent == sent || (window->replying && !replayed))
 		writes->pipelines = true;
 	else if (!writes->pipelines)
 		writes->keys = 0;

@@ -327,6 +327,23 @@ static void a_diverted_write_that_comes_again_halts_the_guard(void **state)
 	close_connection(&connection);
 }
 
+/* The server has sent something since the write, but the client did not wait for it. */
+static void a_read_that_crosses_a_reply_is_pipelined(void **state)
+{
+	struct connection connection;
+
+	serve_streams(BG_PROTOCOL_HTTP, false);
+	connection = open_connection(false);
+	talk.len = 0;
+	say("PUT /users/42 HTTP/1.1\r\n\r\n");
+	run_piece(&connection, 0, talk.len, FLAWLESS);
+	assert_int_equal(send(connection.server, "x", 1, 0), 1);
+	say(ABSENT_REQUEST);
+	run_piece(&connection, talk.len - (u32)strlen(ABSENT_REQUEST), talk.len, FLAWLESS);
+	assert_int_equal(read_counters().outcomes[BG_PIPELINED], 1);
+	close_connection(&connection);
+}
+
 /* clang-format off */
 #define for_each_framer(test)                                                   \
 	{#test " in Redis", test, NULL, stop_streams, &(u8){BG_PROTOCOL_REDIS}}, \
@@ -344,6 +361,7 @@ int main(void)
 					  stop_streams),
 		cmocka_unit_test_teardown(a_write_from_before_the_socket_is_diverted_again,
 					  stop_streams),
+		cmocka_unit_test_teardown(a_read_that_crosses_a_reply_is_pipelined, stop_streams),
 		cmocka_unit_test_teardown(ambiguous_http_passes, stop_streams),
 		cmocka_unit_test_teardown(only_listed_hosts_are_edited, stop_streams),
 	};
