@@ -456,6 +456,25 @@ def test_a_reload_that_resizes_keeps_the_stream(shop):
         wait_until(lambda: not shop.sql(slots), "the slot to go")
 
 
+def test_a_daemon_that_freezes_before_its_stream_starts_loses_the_slot(shop):
+    slots = "SELECT 1 FROM pg_replication_slots WHERE database = current_database()"
+    shop.app.execute(PLAIN)
+    shop.text = followed(shop.url)
+    shop.sql(setup_sql(shop.text))
+    older, newer = shop.session(), shop.session()
+    older.execute("BEGIN; INSERT INTO users VALUES (7)")
+    with Daemon(shop.host, shop.text) as daemon:
+        wait_until(lambda: "waiting for transaction" in daemon.log(), "the daemon to wait")
+        newer.execute("BEGIN; INSERT INTO users VALUES (8)")
+        older.execute("COMMIT")
+        wait_until(lambda: shop.sql(slots), "the slot")
+        daemon.process.send_signal(signal.SIGSTOP)
+        newer.execute("COMMIT")
+        wait_until(lambda: not shop.sql(slots), "the slot to go", 40)
+        daemon.process.send_signal(signal.SIGCONT)
+        shop.expect([7, 8])
+
+
 def test_the_slot_advances_but_never_counts_as_a_standby(server, shop):
     slot = ("SELECT confirmed_flush_lsn, sync_state FROM pg_replication_slots JOIN"
             " pg_stat_replication ON pid = active_pid WHERE database = current_database()")

@@ -24,6 +24,10 @@ static const char session_sql[] =
 	"SET statement_timeout = 0; SET idle_session_timeout = 0; SET lock_timeout = '3s';"
 	"SET jit = off; SET plan_cache_mode = force_generic_plan";
 
+/* The timeouts free the slot of a frozen daemon: one while it streams, the other before that. */
+static const char replication_sql[] =
+	"SET wal_sender_timeout = '20s'; SET idle_session_timeout = '20s'; SET lock_timeout = 0";
+
 /*
  * If the log ends where the stream stands ($3), no key is on its way: the answer is NULL, and
  * serves as the heartbeat with no write and no flush. Event triggers do not fire for themselves,
@@ -240,8 +244,11 @@ static int run_patiently(PGconn *connection, const char *sql, const struct bg_pa
 		poll(&input, 1, GLANCE_MILLISECONDS);
 	}
 	result = bg_pg_checked(connection, bg_pq.PQgetResult(connection));
+	if (!result)
+		return -1;
 	bg_pq.PQclear(result);
-	return result ? 0 : -1;
+	bg_pq.PQclear(bg_pq.PQgetResult(connection)); /* the NULL that ends the command */
+	return 0;
 }
 
 static int start_stream(struct bg_feed *feed, const struct bg_patience *patience)
@@ -256,13 +263,12 @@ static int start_stream(struct bg_feed *feed, const struct bg_patience *patience
 				       slot.text, self->stream.column ? "_" : "",
 				       self->stream.column ? self->tag.text : "");
 
-	/* No standby has this application_name. The timeout frees the slot of a frozen daemon. */
+	/* No standby has this application_name. */
 	self->replication = bg_pg_connect(
 		feed->options->source,
 		(const char *[]){"replication", "database", "application_name", slot.text, NULL});
-	if (!self->replication ||
-	    bg_pg_run(self->replication, "SET wal_sender_timeout = '20s'; SET lock_timeout = 0") ||
-	    bg_pg_wait_out(&self->source, NULL, patience) ||
+	if (!self->replication || bg_pg_wait_out(&self->source, NULL, patience) ||
+	    bg_pg_run(self->replication, replication_sql) ||
 	    run_patiently(self->replication, create.text, patience) ||
 	    bg_pg_run(self->replication, start.text) ||
 	    bg_pg_verify_same_server(&self->source, &feed->name))
