@@ -10,6 +10,7 @@ import signal
 import struct
 import subprocess
 import termios
+import time
 
 import pytest
 
@@ -89,6 +90,28 @@ def test_metrics(host, cache):
     assert set(re.findall(r"bloomgate_\w+", ALERTS.read_text())) <= names
     manual = (lab.ROOT / "docs/monitoring.md").read_text()
     assert [name for name in names if f"`{name.removeprefix('bloomgate_')}`" not in manual] == []
+
+
+def test_idle_connections_cannot_use_up_the_descriptors(host):
+    with Daemon(host, resp.config(metrics_listen=9390)) as daemon, resp.Client(host) as client:
+        def descriptors():
+            return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+        assert client.ask("PING") == "+PONG"
+        before = descriptors()
+        idle = [host.connect("127.0.0.1", 9390) for _ in range(300)]
+        lab.wait_until(lambda: descriptors() > before + 32, "connections to be accepted")
+        time.sleep(0.3)
+        assert descriptors() < before + 100
+        scraper = http.client.HTTPConnection("bloomgate")
+        scraper.sock = host.connect("127.0.0.1", 9390)
+        for sock in idle:
+            sock.close()
+        assert fetch(scraper)[0] == 200
+        idle = [host.connect("127.0.0.1", 9390) for _ in range(300)]
+        daemon.reload(resp.config(metrics_listen=9391))
+    for sock in (*idle, scraper):
+        sock.close()
 
 
 def test_alerts(host, tmp_path):

@@ -1,4 +1,6 @@
 /* Serving the metrics over HTTP. */
+#include <event2/bufferevent.h>
+#include <event2/event.h>
 #include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +12,12 @@
 
 #define HEADERS_MAX (16 << 10)
 #define TIMEOUT_SECONDS 10
+/* libevent 2.1 does not count connections, but each has an event and a timeout in this loop. */
+#define EVENTS_MAX (2 * 64)
+#define RECOUNT_MICROSECONDS 50000
 
 struct scraped {
+	struct event_base *base;
 	struct evhttp *http;
 	struct evhttp_bound_socket *socket;
 	struct bg_path root;
@@ -51,6 +57,26 @@ static void on_request(struct evhttp_request *request, void *context)
 	evhttp_send_reply(request, code, NULL, NULL);
 }
 
+/* Further connections wait in the kernel's queue, where they take no descriptor. */
+static void limit_connections(int fd, short events, void *context)
+{
+	struct scraped *scraped = context;
+	struct evconnlistener *listener = evhttp_bound_socket_get_listener(scraped->socket);
+
+	if (event_base_get_num_events(scraped->base, EVENT_BASE_COUNT_ADDED) > EVENTS_MAX &&
+	    !event_base_once(scraped->base, -1, EV_TIMEOUT, limit_connections, scraped,
+			     &(struct timeval){.tv_usec = RECOUNT_MICROSECONDS}))
+		evconnlistener_disable(listener);
+	else
+		evconnlistener_enable(listener);
+}
+
+static struct bufferevent *on_connection(struct event_base *base, void *scraped)
+{
+	limit_connections(-1, 0, scraped);
+	return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+}
+
 static void *open_metrics(struct event_base *base)
 {
 	struct scraped *scraped = calloc(1, sizeof(*scraped));
@@ -65,6 +91,8 @@ static void *open_metrics(struct event_base *base)
 	evhttp_set_max_body_size(http, 0);
 	evhttp_set_timeout(http, TIMEOUT_SECONDS);
 	evhttp_set_gencb(http, on_request, scraped);
+	evhttp_set_bevcb(http, on_connection, scraped);
+	scraped->base = base;
 	scraped->http = http;
 	return scraped;
 }
