@@ -6,6 +6,7 @@ import select
 import socket
 import sqlite3
 import threading
+import time
 
 import pytest
 
@@ -51,6 +52,7 @@ FOLLOWED = followed("postgresql://db/shop")
     ("[filter a.b]\n", 1, "cannot name a filter"),
     ("[filter a]\n", 1, "needs a source"),
     (USERS + USERS, 5, "line 1 has begun this section"),
+    (USERS + "\f" + USERS, 5, "line 1 has begun this section"),
     (USERS + "source = other\n", 5, "line 2 has given source"),
     (USERS + "new_keys = none\n", 5, "write new-keys"),
     (USERS + "iface = eth0\n", 5, "belongs in a [guard] section"),
@@ -256,6 +258,19 @@ def test_systemd_is_told(host, tmp_path):
             systemd.until(b"RELOADING=1\nMONOTONIC_USEC=")
             systemd.until(b"READY=1")
         systemd.until(b"STOPPING=1")
+
+
+def test_a_busy_systemd_still_hears_that_the_daemon_is_ready(host, tmp_path):
+    with Systemd(tmp_path / "notify") as systemd, \
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+        queued = 0
+        with pytest.raises(BlockingIOError):
+            while True:
+                other.sendto(b"STATUS=", socket.MSG_DONTWAIT, systemd.getsockname())
+                queued += 1
+        with started(host, USERS, env=systemd.env):
+            time.sleep(0.1)
+            assert b"READY=1" in (systemd.recv(100) for _ in range(queued + 20))
 
 
 def test_the_watchdog_is_not_fed_while_a_thread_is_stuck(host, tmp_path):

@@ -153,7 +153,8 @@ static char *next_line(char *line, int size, void *context)
 		/* Files that were joined have a mark in the middle. */
 		if (!strncmp(line, BOM, strlen(BOM)))
 			memset(line, ' ', strlen(BOM));
-		text += strspn(text, BLANKS);
+		/* All that inih would skip, or it would take a heading that was missed here. */
+		text += strspn(text, BLANKS "\f\v");
 		if (verify_plain(text) || (*text == '[' && read_heading(reader, text)))
 			result = -1;
 		else if (*text == '[')

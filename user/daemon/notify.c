@@ -14,6 +14,8 @@ void bg_notify(const char *message)
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	const char *name = getenv("NOTIFY_SOCKET");
 	size_t len = name ? strlen(name) : 0;
+	/* If the manager's queue is full, only this is worth waiting for: nothing repeats it. */
+	int flags = strcmp(message, "READY=1") == 0 ? 0 : MSG_DONTWAIT;
 	int fd;
 
 	if (!len || len >= sizeof(address.sun_path))
@@ -24,7 +26,7 @@ void bg_notify(const char *message)
 	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return;
-	sendto(fd, message, strlen(message), MSG_DONTWAIT, (struct sockaddr *)&address,
+	sendto(fd, message, strlen(message), flags, (struct sockaddr *)&address,
 	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
 	close(fd);
 }
