@@ -11,8 +11,8 @@ BG_INLINE bool bg_has_affix(const u8 *text, const u8 *affix, u64 len)
 
 BG_INLINE u64 bg_separators_in(u64 word, const struct bg_pattern *pattern)
 {
-	return bg_bytes_equal(word, pattern->separators[0]) |
-	       bg_bytes_equal(word, pattern->separators[1]);
+	return bg_first_equal(word, pattern->separators[0]) |
+	       bg_first_equal(word, pattern->separators[1]);
 }
 
 BG_INLINE bool bg_is_one_segment(const struct bg_pattern *pattern, const u8 *key, u64 len)

@@ -161,10 +161,15 @@ BG_INLINE u64 bg_bytes_equal(u64 word, u8 byte)
 	return bg_bytes_in(word ^ BG_EACH(byte), 0, 0);
 }
 
-/* Cheaper, but bytes after the first that is below `limit` may be flagged wrongly. */
+/* These two are cheaper, but may flag bytes wrongly after the first that they rightly flag. */
 BG_INLINE u64 bg_first_below(u64 word, u8 limit)
 {
 	return (word - BG_EACH(limit)) & ~word & BG_EACH(0x80);
+}
+
+BG_INLINE u64 bg_first_equal(u64 word, u8 byte)
+{
+	return bg_first_below(word ^ BG_EACH(byte), 1);
 }
 
 /* The place of the first byte that one of the tests above flagged; 8 if there is none. */

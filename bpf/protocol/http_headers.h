@@ -22,7 +22,7 @@ BG_INLINE u64 http_token_len(const u8 *text, u64 most, u64 limit, u8 lowest, u8 
 {
 	for (u64 at = 0; bg_below(at, most, limit); at += 8) {
 		u64 word = bg_word(text + at);
-		u64 ends = bg_first_below(word, lowest) | bg_first_below(word ^ BG_EACH(stop), 1);
+		u64 ends = bg_first_below(word, lowest) | bg_first_equal(word, stop);
 
 		if (ends)
 			return at + bg_first_byte(ends);

@@ -19,7 +19,7 @@ def answers(offered):
 
 
 def flooded(count):
-    return rig.rate(count, memcached.PORT, REQUEST)
+    return rig.rate(count, memcached.PORT, REQUEST, rounds=3)
 
 
 def one_round(hook):
