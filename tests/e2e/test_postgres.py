@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 
 import pytest
 
@@ -240,3 +241,20 @@ def test_audit(host, server):
     server.sql("INSERT INTO users VALUES (500)")
     done = host.bloomgate("audit", "users", server.url(), *column()[:4], status=1)
     assert done.stdout.startswith("refused: 500\n100 keys checked, 1 skipped: 1 would be refused")
+
+
+def test_frozen_loads_lose_their_locks(host, server):
+    """One has been sent all of its rows, and the other is sent more than its socket holds."""
+    server.sql("SELECT pg_advisory_lock(1)")
+    loads = [host.start(lab.BLOOMGATE, "load", f"frozen{rows}", server.url(), "--new-keys", "none",
+                        "--query", f"SELECT generate_series(1, {rows}) FROM users"
+                        " WHERE pg_advisory_xact_lock_shared(1) IS NOT NULL")
+             for rows in (1, 10**6)]
+    lab.wait_until(lambda: server.sql(WAITING) == [(2,)], "both scans")
+    for each in loads:
+        each.send_signal(signal.SIGSTOP)
+    server.sql("SELECT pg_advisory_unlock(1)")
+    server.sql("BEGIN; SET LOCAL lock_timeout = '60s'; LOCK TABLE users; COMMIT")
+    for each in loads:
+        each.send_signal(signal.SIGCONT)
+    assert [each.wait(30) for each in loads] == [2, 2]

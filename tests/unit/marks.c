@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "filter/build.h"
 #include "filter/live.h"
+#include "filter/registry.h"
 #include "filter/swap.h"
 #include "support/harness.h"
 

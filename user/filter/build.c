@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "filter/fill.h"
+#include "filter/registry.h"
 #include "filter/replay.h"
 #include "filter/sizing.h"
 #include "filter/swap.h"

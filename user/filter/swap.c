@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "filter/registry.h"
 
 static void set_epoch(const struct bg_store *store, u32 live, u32 next)
 {

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "bloomgate.h"
-#include "filter/store.h"
+#include "filter/registry.h"
 #include "guard/address.h"
 #include "guard/attach.h"
 #include "guard/hook.h"

@@ -7,6 +7,7 @@
 
 #include "filter/build.h"
 #include "filter/live.h"
+#include "filter/registry.h"
 #include "filter/report.h"
 #include "filter/sizing.h"
 

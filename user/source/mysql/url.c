@@ -71,7 +71,7 @@ static const char *or_empty(const char *text)
 static int take_parts(struct bg_mysql_url *url, const struct evhttp_uri *uri)
 {
 	const char *user = or_empty(evhttp_uri_get_userinfo(uri)), *colon = strchrnul(user, ':');
-	const char *host = or_empty(evhttp_uri_get_host(uri)), *path = evhttp_uri_get_path(uri);
+	const char *host = or_empty(evhttp_uri_get_host(uri)), *path = or_empty(evhttp_uri_get_path(uri));
 	const char *query = or_empty(evhttp_uri_get_query(uri));
 
 	host += *host == '[';
@@ -98,7 +98,7 @@ int bg_mysql_url_parse(struct bg_mysql_url *url, const char *text)
 	*url = (struct bg_mysql_url){0};
 	if (bg_url_verify(text))
 		return -1;
-	uri = strchr(text, '#') ? NULL : evhttp_uri_parse(text);
+	uri = strchr(text, '#') || strstr(text, "%00") ? NULL : evhttp_uri_parse(text);
 	if (!uri)
 		return bg_url_malformed("mysql");
 	result = take_parts(url, uri);

@@ -13,10 +13,13 @@
 /* It ends with the length of its extension. */
 #define COPY_HEADER_SIZE 19
 
-/* Without row_security, a policy that would hide rows is an error instead. */
+/*
+ * Without row_security, a policy that would hide rows is an error instead. A reader that freezes
+ * has to lose its locks, or DDL would wait for it, and every writer behind the DDL.
+ */
 static const char begin_sql[] =
 	"SET LOCAL row_security = off; SET LOCAL statement_timeout = 0;"
-	"SET LOCAL idle_in_transaction_session_timeout = 0;"
+	"SET LOCAL idle_in_transaction_session_timeout = '20s'; SET LOCAL tcp_user_timeout = '20s';"
 	"SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
 
 /*

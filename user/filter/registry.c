@@ -1,0 +1,324 @@
+#include "filter/registry.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define NO_GROUP ((u32)-1)
+
+static int create_array(const char *name, u32 value_size, u32 count,
+			const struct bpf_map_create_opts *options)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, plain, .map_flags = BPF_F_MMAPABLE);
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(u32), value_size, count,
+				options ? options : &plain);
+
+	return fd < 0 ? bg_fail_errno("cannot create a BPF map of %s",
+				      bg_size_phrase((u64)value_size * count).text)
+		      : fd;
+}
+
+/* Describes struct bg_block, so that bpftool shows a block as eight words. */
+static struct btf *describe_block(struct bpf_map_create_opts *options)
+{
+	struct btf *btf = btf__new_empty();
+	int index, words;
+
+	if (!btf)
+		return NULL;
+	index = btf__add_int(btf, "unsigned int", sizeof(u32), 0);
+	words = btf__add_array(btf, index, btf__add_int(btf, "unsigned long long", sizeof(u64), 0),
+			       sizeof(struct bg_block) / sizeof(u64));
+	options->btf_key_type_id = (u32)index;
+	options->btf_value_type_id = (u32)btf__add_struct(btf, "bg_block", sizeof(struct bg_block));
+	if (btf__add_field(btf, "words", words, 0, 0) || btf__load_into_kernel(btf)) {
+		btf__free(btf);
+		return NULL;
+	}
+	options->btf_fd = (u32)btf__fd(btf);
+	return btf;
+}
+
+int bg_bitmap_create(u64 blocks)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE | BPF_F_INNER_MAP);
+	struct btf *btf = describe_block(&options);
+	int fd;
+
+	if (!btf)
+		return bg_fail_errno("cannot give the kernel the bitmap's type");
+	fd = create_array("bloomgate_bits", sizeof(struct bg_block), (u32)blocks, &options);
+	btf__free(btf);
+	return fd;
+}
+
+static int create_state_map(void)
+{
+	return create_array("bloomgate_state", sizeof(struct bg_state), 1, NULL);
+}
+
+/* Makes one of the root's maps of maps, unless it is there. Closes `model`. */
+static int ensure_outer_map(const char *root, const char *name, int model, u32 count)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (u32)model);
+	int fd, result = 0;
+
+	if (model < 0)
+		return -1;
+	if (access(bg_path("%s/%s", root, name).text, F_OK)) {
+		fd = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(u32), sizeof(u32),
+				    count, &options);
+		result = fd < 0 ? bg_fail_errno("cannot create a BPF map") : bg_pin(fd, root, name);
+		if (fd >= 0)
+			close(fd);
+	}
+	close(model);
+	return result;
+}
+
+/* Empties places in one of the root's maps of maps. */
+static void clear_slots(const char *root, const char *name, u32 first, u32 count)
+{
+	int outer = bpf_obj_get(bg_path("%s/%s", root, name).text);
+
+	if (outer < 0)
+		return;
+	for (u32 slot = first; slot < first + count; slot++)
+		bpf_map_delete_elem(outer, &slot);
+	close(outer);
+}
+
+/* Guards would go on using a filter whose folder was deleted by hand, beside its successor. */
+static void clear_abandoned_slots(const char *root, const bool taken[BG_FILTERS_MAX])
+{
+	int states = bpf_obj_get(bg_path("%s/states", root).text);
+
+	if (states < 0)
+		return;
+	for (u32 slot = 0, id; slot < BG_FILTERS_MAX; slot++) {
+		if (taken[slot] || bpf_map_lookup_elem(states, &slot, &id))
+			continue;
+		clear_slots(root, "bitmaps", bg_bitmap_slot(slot, 0), 2);
+		bpf_map_delete_elem(states, &slot);
+	}
+	close(states);
+}
+
+/* The lowest slot that no pinned filter has. */
+static int find_slot(const char *root, u32 *slot)
+{
+	bool taken[BG_FILTERS_MAX] = {0};
+	struct dirent **names;
+	int count = bg_list(bg_path("%s/filters", root).text, &names), result = count < 0 ? -1 : 0;
+
+	for (int i = 0; i < count && !result; i++) {
+		struct bg_store other;
+
+		if (!bg_store_open(&other, root, names[i]->d_name))
+			taken[other.state->slot % BG_FILTERS_MAX] = true;
+		else if (errno != ENOENT)
+			result = -1;
+		bg_store_close(&other);
+	}
+	bg_list_free(names, count);
+	for (*slot = 0; *slot < BG_FILTERS_MAX && taken[*slot];)
+		++*slot;
+	if (result)
+		return -1;
+	if (*slot == BG_FILTERS_MAX)
+		return bg_fail("the limit is %d filters; remove one first", BG_FILTERS_MAX);
+	clear_abandoned_slots(root, taken);
+	return 0;
+}
+
+static int pin_state(const char *root, const char *folder, const struct bg_state *state)
+{
+	int fd = create_state_map(), states = -1, result = -1;
+	u32 zero = 0;
+
+	if (fd < 0)
+		return -1;
+	states = bg_pin_open(root, "states");
+	if (states >= 0 && !bg_pin(fd, folder, "state"))
+		result = bpf_map_update_elem(fd, &zero, state, 0) ||
+					 bpf_map_update_elem(states, &state->slot, &fd, 0)
+				 ? bg_fail_errno("cannot register the filter")
+				 : 0;
+	if (states >= 0)
+		close(states);
+	close(fd);
+	return result;
+}
+
+static int pin_journal(const char *folder, u64 wanted)
+{
+	u32 size = 1024;
+	int fd, result;
+
+	if (wanted > BG_JOURNAL_MAX)
+		return bg_fail("the limit for --journal is %s",
+			       bg_count_phrase(BG_JOURNAL_MAX).text);
+	while (size < wanted)
+		size *= 2;
+	fd = create_array("bloomgate_marks", sizeof(struct bg_journal_entry), size, NULL);
+	if (fd < 0)
+		return -1;
+	result = bg_pin(fd, folder, "journal");
+	close(fd);
+	return result;
+}
+
+int bg_store_create(const char *root, const char *name, const struct bg_generation *settings,
+		    u64 journal_size)
+{
+	struct bg_state state = {
+		.layout = BG_LAYOUT, .group = NO_GROUP, .generations = {*settings}};
+	struct bg_path staging = bg_path("%s/staging", root), filters = bg_path("%s/filters", root);
+	struct bg_path folder = bg_path("%s/%s", filters.text, name);
+
+	snprintf(state.name, sizeof(state.name), "%s", name);
+	arc4random_buf(&state.secret, sizeof(state.secret));
+	arc4random_buf(&state.id, sizeof(state.id));
+	if (ensure_outer_map(root, "states", create_state_map(), BG_FILTERS_MAX) ||
+	    ensure_outer_map(root, "bitmaps", bg_bitmap_create(1), 2 * BG_FILTERS_MAX) ||
+	    find_slot(root, &state.slot))
+		return -1;
+
+	/* Either may be left from a command that was killed. */
+	bg_unpin_folder(staging.text);
+	bg_unpin_folder(folder.text);
+	if (!mkdir(filters.text, 0700))
+		chmod(filters.text, 0755);
+	if (mkdir(staging.text, 0700))
+		return bg_fail_errno("cannot create %s", staging.text);
+	if (!pin_journal(staging.text, journal_size) && !pin_state(root, staging.text, &state)) {
+		if (!rename(staging.text, folder.text))
+			return 0;
+		bg_set_errno_error("cannot create %s", folder.text);
+	}
+	bg_unpin_folder(staging.text);
+	return -1;
+}
+
+/* A filter's group can write to its state, and must not reach another filter's slot that way. */
+int bg_store_slot(const struct bg_store *store, const char *root, u32 *slot)
+{
+	int states = bg_pin_open(root, "states"), own = bg_pin_open(store->folder.text, "state");
+	struct bpf_map_info info = {0};
+	u32 id = 0;
+
+	*slot = __atomic_load_n(&store->state->slot, __ATOMIC_RELAXED);
+	if (states >= 0 && own >= 0 && !bpf_obj_get_info_by_fd(own, &info, &(u32){sizeof(info)}))
+		bpf_map_lookup_elem(states, slot, &id);
+	if (states >= 0)
+		close(states);
+	if (own >= 0)
+		close(own);
+	return id && id == info.id
+		       ? 0
+		       : bg_fail("the kernel does not know %s; remove the filter and load it again",
+				 store->folder.text);
+}
+
+int bg_store_lock(const struct bg_store *store)
+{
+	int lock = open(store->folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (lock < 0)
+		return bg_fail_errno("cannot open %s", store->folder.text);
+	if (!flock(lock, LOCK_EX | LOCK_NB))
+		return lock;
+	close(lock);
+	errno = EBUSY;
+	return bg_fail("another load of filter '%s' is running; try again when it has finished",
+		       store->state->name);
+}
+
+static struct bg_path tombstone(const char *root, const char *name)
+{
+	return bg_path("%s/removed-%s", root, name);
+}
+
+/* Rows may still be committed for the marks that go with the journal, so their time is kept. */
+static void leave_tombstone(const struct bg_store *store, const char *root)
+{
+	const struct bg_generation *live = bg_store_live(store);
+	struct bg_path path = tombstone(root, store->state->name);
+	u64 now = bg_now(), position;
+
+	if (live->new_keys != BG_NEW_KEYS_MARKED || !store->journal.entries ||
+	    (bg_journal_seek(&store->journal, now - BG_MIN(now, live->mark_grace), &position) &&
+	     position == *store->journal.head))
+		return;
+	unlink(path.text);
+	if (symlink(bg_path("%llu", now + live->mark_grace).text, path.text))
+		bg_log("cannot create %s: %s", path.text, strerror(errno));
+}
+
+u64 bg_store_unseen_until(const char *root, const char *name, u64 grace)
+{
+	char text[32] = {0};
+	u64 until = 0;
+
+	if (readlink(tombstone(root, name).text, text, sizeof(text) - 1) > 0)
+		until = BG_MIN(strtoull(text, NULL, 10), bg_now() + grace);
+	/* A reboot loses the journal too. */
+	return BG_MAX(until, grace);
+}
+
+void bg_store_forget_removal(const char *root, const char *name)
+{
+	unlink(tombstone(root, name).text);
+}
+
+void bg_store_destroy(const struct bg_store *store, const char *root)
+{
+	struct bg_path staging = bg_path("%s/staging", root);
+	u32 slot;
+	bool registered = !bg_store_slot(store, root, &slot);
+
+	leave_tombstone(store, root);
+	/* In this order, whatever a kill leaves behind passes everything and can be removed. */
+	if (registered)
+		clear_slots(root, "bitmaps", bg_bitmap_slot(slot, 0), 2);
+	__atomic_store_n(&store->state->epoch, BG_EPOCH_REMOVED, __ATOMIC_SEQ_CST);
+	if (registered)
+		clear_slots(root, "states", slot, 1);
+	bg_unpin_folder(staging.text);
+	bg_unpin_folder(rename(store->folder.text, staging.text) ? store->folder.text
+								 : staging.text);
+}
+
+int bg_store_share(const struct bg_store *store)
+{
+	const char *folder = store->folder.text;
+	gid_t group = store->state->group;
+	struct dirent **pins;
+	int count, result = 0;
+
+	if (group == NO_GROUP)
+		return 0;
+	count = bg_list(folder, &pins);
+	for (int i = 0; i < count && !result; i++) {
+		struct bg_path pin = bg_path("%s/%s", folder, pins[i]->d_name);
+
+		result = chown(pin.text, (uid_t)-1, group) || chmod(pin.text, 0660);
+	}
+	/* The group cannot list the folder, and so cannot take its lock. */
+	if (result || chown(folder, (uid_t)-1, group) || chmod(folder, 0710))
+		result = bg_fail(
+			"cannot give %s to group %u: %s; be in that group, or have CAP_CHOWN",
+			folder, group, strerror(errno));
+	bg_list_free(pins, count);
+	return count < 0 ? -1 : result;
+}
