@@ -71,7 +71,8 @@ static const char *or_empty(const char *text)
 static int take_parts(struct bg_mysql_url *url, const struct evhttp_uri *uri)
 {
 	const char *user = or_empty(evhttp_uri_get_userinfo(uri)), *colon = strchrnul(user, ':');
-	const char *host = or_empty(evhttp_uri_get_host(uri)), *path = or_empty(evhttp_uri_get_path(uri));
+	const char *host = or_empty(evhttp_uri_get_host(uri)),
+		   *path = or_empty(evhttp_uri_get_path(uri));
 	const char *query = or_empty(evhttp_uri_get_query(uri));
 
 	host += *host == '[';
