@@ -84,4 +84,7 @@ with tempfile.TemporaryDirectory() as name, packets.rig() as rig:
     for hook in sys.argv[1:] or ("xdp", "tc"):
         with rig.guarded(hook, *GUARD):
             print(f"  guard at {hook}: {share_answered(offered):.2%}", flush=True)
+            if hook == "xdp":
+                rig.steer(hook, threaded=False)
+                print(f"  the same, in softirq: {share_answered(offered):.2%}", flush=True)
     print(f"  no guard: {share_answered(offered):.2%}")

@@ -59,10 +59,10 @@ class Rig:
         client.run("ethtool", "-K", "eth0", "tx-udp-segmentation", "off", "gro", "on")
         self.steer("tc")
 
-    def steer(self, hook):
+    def steer(self, hook, threaded=True):
         """Native XDP runs in one kernel thread; every other way in is steered to core 1."""
-        setting = ("echo 0 > queues/rx-0/rps_cpus; echo 1 > threaded" if hook == "xdp" else
-                   "echo 2 > queues/rx-0/rps_cpus")
+        setting = (f"echo 0 > queues/rx-0/rps_cpus; echo {threaded:d} > threaded" if hook == "xdp"
+                   else "echo 2 > queues/rx-0/rps_cpus")
         subprocess.run(["ip", "netns", "exec", self.server.name, "sh", "-ec",
                         f"cd /sys/class/net/eth0; {setting}"], check=True)
 
