@@ -8,13 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "bloomgate.h"
 #include "filter/store.h"
 
 #define LINE_BYTES_MAX 65536
 #define SECTIONS_MAX 8192
 #define BLANKS " \t"
-#define BOM "\xef\xbb\xbf"
 
 static const struct {
 	const char *word;
@@ -151,8 +151,8 @@ static char *next_line(char *line, int size, void *context)
 	result = read_line(reader->file, line, (size_t)size - 1);
 	if (result > 0) {
 		/* Files that were joined have a mark in the middle. */
-		if (!strncmp(line, BOM, strlen(BOM)))
-			memset(line, ' ', strlen(BOM));
+		if (!strncmp(line, BG_BYTE_ORDER_MARK, strlen(BG_BYTE_ORDER_MARK)))
+			memset(line, ' ', strlen(BG_BYTE_ORDER_MARK));
 		/* All that inih would skip, or it would take a heading that was missed here. */
 		text += strspn(text, BLANKS "\f\v");
 		if (verify_plain(text) || (*text == '[' && read_heading(reader, text)))

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "source/sink.h"
 
 /* Whole lines, each with an LF at its end. */
@@ -37,7 +38,7 @@ BG_INLINE size_t bg_next_line(struct bg_passage *passage, const char **line)
 		passage->at = stop + 1;
 		passage->lines++;
 		/* Files that were joined have a mark at the start of each part. */
-		if (BG_UNLIKELY(stop - start >= 3 && !memcmp(start, "\xef\xbb\xbf", 3)))
+		if (BG_UNLIKELY(stop - start >= 3 && !memcmp(start, BG_BYTE_ORDER_MARK, 3)))
 			start += 3;
 		stop -= stop > start && stop[-1] == '\r';
 		*line = start;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/pins.h"
+#include "base/text.h"
 #include "bloomgate.h"
 #include "filter/record.h"
 
@@ -138,7 +139,7 @@ static int read_text(FILE *input, const char *name, char **text, size_t *len)
 		return bg_fail_errno("cannot read %s", name);
 	if (got > 0 && !(*text)[got - 1])
 		return bg_fail("%s holds NUL bytes; save it as UTF-8 text, not UTF-16", name);
-	for (ssize_t i = got >= 3 && !memcmp(*text, "\xef\xbb\xbf", 3) ? 3 : 0; i < got; i++)
+	for (ssize_t i = got >= 3 && !memcmp(*text, BG_BYTE_ORDER_MARK, 3) ? 3 : 0; i < got; i++)
 		if ((*text)[i] != '\r' || (*text)[i + 1] != '\n')
 			(*text)[kept++] = (*text)[i] == '\r' ? '\n' : (*text)[i];
 	*len = kept;
