@@ -139,10 +139,26 @@ static int verify_plain(const char *text)
 	return 0;
 }
 
+/*
+ * Skips all that inih would, or it would take a heading that was missed here. Files that were
+ * joined have byte order marks in the middle, which become blanks.
+ */
+static char *skip_indent(char *line)
+{
+	const size_t mark = strlen(BG_BYTE_ORDER_MARK);
+
+	for (;;) {
+		line += strspn(line, BLANKS "\f\v");
+		if (strncmp(line, BG_BYTE_ORDER_MARK, mark) != 0)
+			return line;
+		memset(line, ' ', mark);
+	}
+}
+
 static char *next_line(char *line, int size, void *context)
 {
 	struct reader *reader = context;
-	char *text = line;
+	char *text;
 	int result;
 
 	if (reader->failed_line)
@@ -150,11 +166,7 @@ static char *next_line(char *line, int size, void *context)
 	reader->line++;
 	result = read_line(reader->file, line, (size_t)size - 1);
 	if (result > 0) {
-		/* Files that were joined have a mark in the middle. */
-		if (!strncmp(line, BG_BYTE_ORDER_MARK, strlen(BG_BYTE_ORDER_MARK)))
-			memset(line, ' ', strlen(BG_BYTE_ORDER_MARK));
-		/* All that inih would skip, or it would take a heading that was missed here. */
-		text += strspn(text, BLANKS "\f\v");
+		text = skip_indent(line);
 		if (verify_plain(text) || (*text == '[' && read_heading(reader, text)))
 			result = -1;
 		else if (*text == '[')
