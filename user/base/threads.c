@@ -1,5 +1,6 @@
 #include "base/threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -45,6 +46,12 @@ void bg_run_together(u32 *count, void (*job)(void *context, u32 number), void *c
 	job(context, 0);
 	while (--started)
 		pthread_join(helpers[started].thread, NULL);
+}
+
+void bg_await(sem_t *semaphore)
+{
+	while (sem_wait(semaphore) && errno == EINTR)
+		;
 }
 
 void bg_failure_keep(struct bg_failure *failure)

@@ -2,6 +2,8 @@
 #ifndef BG_THREADS_H
 #define BG_THREADS_H
 
+#include <semaphore.h>
+
 #include "base.h"
 
 #define BG_THREADS_MAX 4
@@ -14,6 +16,9 @@ u32 bg_thread_count(u64 wanted);
  * number 0 begins, *count is lowered to the jobs that could be started.
  */
 void bg_run_together(u32 *count, void (*job)(void *context, u32 number), void *context);
+
+/* sem_wait(), which a signal does not end. */
+void bg_await(sem_t *semaphore);
 
 /* A failure's message is its thread's own. This carries the first to another thread. */
 struct bg_failure {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/threads.h"
 
 /* Also called after a second without a ring. */
 static void on_bell(int fd, short events, void *context)
@@ -66,8 +67,7 @@ void bg_loop_call(struct bg_loop *loop, void (*task)(void *context), void *conte
 	loop->task = task;
 	loop->context = context;
 	eventfd_write(event_get_fd(loop->bell), 1);
-	while (sem_wait(&loop->done))
-		;
+	bg_await(&loop->done);
 }
 
 static void leave(void *base)

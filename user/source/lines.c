@@ -4,7 +4,6 @@
  */
 #include "source/lines.h"
 
-#include <errno.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -134,8 +133,7 @@ static void take_turns(void *context, u32 number)
 	int result = 0;
 
 	do {
-		while (sem_wait(&reader->turns[number]) && errno == EINTR)
-			;
+		bg_await(&reader->turns[number]);
 		if (passage.keys)
 			account(reader, &passage, result);
 		passage = (struct bg_passage){.at = reader->buffers + (size_t)number * BUFFER_SIZE,

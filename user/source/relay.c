@@ -29,12 +29,6 @@ struct bg_relay {
 	struct bg_failure failure;
 };
 
-static void wait_for(sem_t *semaphore)
-{
-	while (sem_wait(semaphore) && errno == EINTR)
-		;
-}
-
 static int unpack(const struct parcel *parcel, struct bg_sink *sink)
 {
 	const u8 *at = parcel->bytes, *end = at + parcel->size;
@@ -59,7 +53,7 @@ static void *receive(void *context)
 	for (u64 received = 0;; received++) {
 		const struct parcel *parcel = &relay->parcels[received % PARCELS];
 
-		wait_for(&relay->full);
+		bg_await(&relay->full);
 		if (!parcel->size)
 			return NULL;
 		if (!bg_has_failed(&relay->failure) && unpack(parcel, relay->sink))
@@ -71,7 +65,7 @@ static void *receive(void *context)
 static void send_parcel(struct bg_relay *relay)
 {
 	sem_post(&relay->full);
-	wait_for(&relay->free);
+	bg_await(&relay->free);
 	relay->filling = &relay->parcels[++relay->sent % PARCELS];
 	relay->filling->size = 0;
 }
@@ -96,7 +90,7 @@ BG_INLINE int pack(struct bg_relay *relay, u32 tag, const void *value, size_t le
 static int put_directly(struct bg_relay *relay, const void *key, size_t len)
 {
 	for (int i = 1; i < PARCELS; i++)
-		wait_for(&relay->free);
+		bg_await(&relay->free);
 	for (int i = 1; i < PARCELS; i++)
 		sem_post(&relay->free);
 	return relay->sink->put(relay->sink, key, len);
