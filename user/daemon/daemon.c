@@ -30,7 +30,7 @@ static void reload(struct bg_reconciler *reconciler, const struct bg_config *fir
 	} else {
 		bg_log("not reloaded: %s",
 		       config ? "pin-root cannot change while the daemon runs" : bloomgate_error());
-		bg_notify("READY=1");
+		bg_notify_ready();
 	}
 	bg_config_release(config);
 }

@@ -9,13 +9,11 @@
 
 #include "base/pins.h"
 
-void bg_notify(const char *message)
+static void notify(const char *message, int flags)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	const char *name = getenv("NOTIFY_SOCKET");
 	size_t len = name ? strlen(name) : 0;
-	/* If the manager's queue is full, only this is worth waiting for: nothing repeats it. */
-	int flags = strcmp(message, "READY=1") == 0 ? 0 : MSG_DONTWAIT;
 	int fd;
 
 	if (!len || len >= sizeof(address.sun_path))
@@ -29,6 +27,17 @@ void bg_notify(const char *message)
 	sendto(fd, message, strlen(message), flags, (struct sockaddr *)&address,
 	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
 	close(fd);
+}
+
+void bg_notify(const char *message)
+{
+	notify(message, MSG_DONTWAIT);
+}
+
+/* If the manager's queue is full, only this is worth waiting for: nothing repeats it. */
+void bg_notify_ready(void)
+{
+	notify("READY=1", 0);
 }
 
 void bg_notify_reloading(void)

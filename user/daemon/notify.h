@@ -3,6 +3,7 @@
 #define BG_NOTIFY_H
 
 void bg_notify(const char *message);
+void bg_notify_ready(void);
 void bg_notify_reloading(void);
 
 #endif

@@ -175,7 +175,7 @@ static int reconcile(struct bg_reconciler *reconciler)
 	bg_ledger_sweep(reconciler->config->daemon.pin_root, "filter", retire_filter, reconciler);
 	if (config) {
 		bg_log(reconciler->ready ? "reloaded" : "ready");
-		bg_notify("READY=1");
+		bg_notify_ready();
 		reconciler->ready = true;
 	}
 	return 0;
