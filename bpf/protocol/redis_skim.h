@@ -21,7 +21,6 @@ struct redis_skim {
 	u32 key_type, pattern;
 	u64 ends[REDIS_SKIM_MAX];
 	u64 hashes[REDIS_SKIM_MAX], cached_hashes[REDIS_SKIM_MAX];
-	u32 blocks[REDIS_SKIM_MAX];
 };
 
 /* The length of a SET's or SETEX's count and name; 0 for any other command. */
@@ -71,8 +70,7 @@ BG_INLINE const struct bg_text *redis_skimmed_name(const struct redis_skim *skim
 	return (const void *)bg_window_at(window, skim->key.name);
 }
 
-/* A SET is remembered, so its pattern has to be the right one, and filler and sentinels stay out.
- */
+/* A SET is remembered, so its pattern has to be the right one; filler and sentinels stay out. */
 BG_VERIFIED_ALONE int redis_skim_set(struct redis_skim *skim, const struct bg_window *window,
 				     const struct bg_guard *guard)
 {
@@ -142,18 +140,9 @@ BG_VERIFIED_ALONE int redis_skim_blocks(struct redis_skim *skim, const struct bg
 	if (!skim || !shape || !bitmap)
 		return 0;
 	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
-		skim->blocks[i] = bg_spot(shape, skim->hashes[i], 0).block;
+		redis_skim_touch(bitmap, bg_spot(shape, skim->hashes[i], 0).block);
 	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++)
-		redis_skim_touch(bitmap, skim->blocks[i]);
-	for (u32 i = 0; bg_below(i, skim->count, REDIS_SKIM_MAX); i++) {
-		const struct bg_block *block = bg_map_block(bitmap, skim->blocks[i]);
-
-		if (!block)
-			return 0;
-		skim->held |= bg_block_holds(block, bg_spot(shape, skim->hashes[i], 0),
-					     BG_READ(shape->per_block))
-			      << i;
-	}
+		skim->held |= bg_spot_holds(bg_map_block, bitmap, shape, skim->hashes[i], 0) << i;
 	return 0;
 }
 
