@@ -8,8 +8,9 @@
 #define BG_HTTP_HOSTS_MAX 16
 
 /*
- * A shorter filler could be guessed, and gives away the next byte of the longer ones. Where there
- * is one, a command that would change a filler's key gets this as the first byte.
+ * Anyone may create a row with a text key, and there are 22^8 fillers of this length to guess. A
+ * shorter one could be guessed, and gives away the next byte of the longer ones. Where there is
+ * one, a command that would change a filler's key gets BG_DIVERSION as the key's first byte.
  */
 #define BG_FILLER_SAFE_LEN 8
 #define BG_DIVERSION 0x7f
@@ -22,8 +23,8 @@ struct bg_filler {
 	u16 shortest, longest;
 	u32 database;
 	union {
-		struct bg_secret
-			secret; /* for `cached`; the same wherever filter and pattern are */
+		/* For `cached`; the same wherever filter and pattern are. */
+		struct bg_secret secret;
 		char host_names[sizeof(struct bg_secret)]; /* HTTP's, for user space */
 	};
 

@@ -16,8 +16,7 @@ enum http_header {
 	HTTP_AMBIGUOUS_HEADER,
 };
 
-/* How many bytes come before the first that is below `lowest` or is `stop`; `limit` if none does.
- */
+/* How many bytes come before one that is below `lowest` or is `stop`; `limit` if none does. */
 BG_INLINE u64 http_token_len(const u8 *text, u64 most, u64 limit, u8 lowest, u8 stop)
 {
 	for (u64 at = 0; bg_below(at, most, limit); at += 8) {

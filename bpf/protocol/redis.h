@@ -167,8 +167,7 @@ BG_INLINE bool redis_begins_get(const struct bg_window *window, u64 offset)
 	       BG_BEGINS(bg_word(at + 8) | 0x202020, "get\r\n");
 }
 
-/* The offset and length of a command's key. `name` is 0 unless the window has all of the command.
- */
+/* The offset and length of a command's key. `name` is 0 unless the window has the command. */
 struct redis_key {
 	u64 name;
 	u32 len;

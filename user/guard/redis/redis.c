@@ -9,7 +9,6 @@
 #include "guard/redis/probe.h"
 #include "guard/redis/sentinels.h"
 
-/* Anyone may create a row with a text key, and there are 22^8 fillers of this length to guess. */
 #define LONGEST_VALUE 36 /* a UUID */
 
 #define HALTS_SIZE (BG_GUARDS_MAX * sizeof(struct bg_halt))
